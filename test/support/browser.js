@@ -1,0 +1,62 @@
+// Starts, stops and kills real browsers.
+
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import puppeteer from 'puppeteer-core';
+
+const finder = fileURLToPath(new URL('../../scripts/find-browser', import.meta.url));
+
+const chromiumArgs = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--disable-component-update',
+  ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
+];
+
+/** A browser profile on disk, which outlives the processes that open it. */
+export class Profile {
+  /** @param {'chromium' | 'firefox'} name */
+  static async open(name, { args = [], prefs = {} } = {}) {
+    const profile = new Profile();
+    profile.name = name;
+    profile.options = {
+      browser: name === 'firefox' ? 'firefox' : 'chrome',
+      executablePath: execFileSync(finder, [name], { encoding: 'utf8' }).trim(),
+      userDataDir: await mkdtemp(join(tmpdir(), 'outbox-profile-')),
+      args: name === 'firefox' ? args : [...chromiumArgs, ...args],
+      extraPrefsFirefox: prefs,
+      protocolTimeout: 600_000,
+    };
+    await profile.start();
+    return profile;
+  }
+
+  async start() {
+    this.browser = await puppeteer.launch(this.options);
+  }
+
+  /** Ends every process of the browser with SIGKILL. `start` brings it back. */
+  async kill() {
+    const child = this.browser.process();
+    const exited = once(child, 'exit');
+    process.kill(-child.pid, 'SIGKILL');
+    await exited;
+  }
+
+  async close() {
+    if (this.browser.connected) await this.kill();
+    await rm(this.options.userDataDir, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
+
+/** Stops every Service Worker, as the browser may at any time. Chromium only. */
+export async function stopWorkers(page) {
+  const session = await page.createCDPSession();
+  await session.send('ServiceWorker.enable');
+  await session.send('ServiceWorker.stopAllWorkers');
+  await session.detach();
+}

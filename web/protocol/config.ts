@@ -1,0 +1,92 @@
+/** The argument of `Outbox.start`. */
+
+import type { FreshToken } from './events.js';
+import type { AttemptOutcome, Json, ListedWrite, WriteMethod } from './write.js';
+
+type Awaitable<T> = T | Promise<T>;
+
+export interface RetryPolicy {
+  /** Default 5. Being offline, rate limits and expired tokens spend none. */
+  maxRetries: number;
+  /** Default 1000. The delay doubles each time. */
+  baseDelayMs: number;
+  /** Default 60000. */
+  maxDelayMs: number;
+  /** Default 0.2: each delay is up to a fifth shorter or longer. */
+  jitter: number;
+}
+
+export interface Target {
+  url: URL;
+  method: WriteMethod;
+}
+
+export interface Route {
+  /** A path or an absolute URL. Matches the exact origin and whole path segments. */
+  prefix: string;
+  /** What to leave alone: sign-in, token refresh, reads sent as POST. */
+  exclude?: string[] | ((target: Target) => boolean);
+  /** Default 'bearer'. Must be stated when routes span origins. */
+  auth?: 'bearer' | 'cookie';
+  /** Where an expired cookie redirects, or false. Required with 'cookie'. */
+  loginUrl?: string | false;
+  /** Default 'Idempotency-Key'. Must be stated for another origin. */
+  idempotencyHeader?: string | false;
+  /** How long a caller waits for the real answer before 202. Default 10000; 0 always queues. */
+  respondWithinMs?: number;
+  /** The time for one attempt. Default 30000; large bodies get more. */
+  timeoutMs?: number;
+  /** The least time between two sends. Default 0. */
+  minIntervalMs?: number;
+  /** An older write fails as `expired`. */
+  maxAgeMs?: number;
+  /** Lanes run side by side. Default: one for each origin, and one for each upload route. */
+  lane?: string | ((target: Target) => string);
+  /** The lane whose next write has the highest goes first. Default 0. */
+  priority?: number;
+  /** JSON Pointer to the id in the server's answer. Default '/id'. */
+  serverId?: string;
+  /** Merges unsent writes to one URL. */
+  coalesce?: boolean;
+  /** Carries the version from each success into the next write to that URL. */
+  chain?: 'etag' | { from: string; to: string };
+  /** Sends each POST as a resumable upload. */
+  upload?: { protocol: 'tus'; chunkBytes?: number };
+  /** Changes the headers of each attempt. */
+  beforeSend?: (headers: Headers, write: ListedWrite) => Awaitable<void>;
+  /** Overrules the outcome table. Return nothing for the default. */
+  classify?: (response: Response, write: ListedWrite) => Awaitable<AttemptOutcome | undefined | null>;
+  /** A response in place of the 202. */
+  queuedResponse?: (write: ListedWrite) => Awaitable<Response>;
+}
+
+export interface PulledPage {
+  changes: unknown[];
+  cursor: Json;
+  hasMore?: boolean;
+}
+
+export interface Pull {
+  /** The cursor is null the first time. The URL must be on a route. */
+  url: (cursor: Json) => Awaitable<string | URL>;
+  read: (response: Response) => Awaitable<PulledPage>;
+  /** Default 10000. */
+  intervalMs?: number;
+}
+
+export interface Config {
+  /** The first match wins. */
+  routes: Route[];
+  /** Relative to the worker's script. Default 'outbox/outbox.wasm'. */
+  wasmUrl?: string;
+  retry?: Partial<RetryPolicy>;
+  /** Lanes sending at once. Default 6. */
+  concurrency?: number;
+  /** Gets a new token when no open page does. */
+  refreshToken?: () => Awaitable<FreshToken>;
+  /** Says whose cookie the browser holds. Writes that are another's are held. */
+  currentAccount?: () => Awaitable<string | null | undefined>;
+  pull?: Pull;
+  /** Logs each step to the console. */
+  debug?: boolean;
+}

@@ -1,0 +1,4 @@
+export type * from './config.js';
+export type * from './events.js';
+export type * from './messages.js';
+export type * from './write.js';
