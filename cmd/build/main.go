@@ -5,6 +5,7 @@ package main
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -14,8 +15,14 @@ import (
 const modulePath = "dist/outbox.wasm"
 
 func main() {
+	quick := flag.Bool("quick", false, "skip measuring the sizes")
+	flag.Parse()
 	log.SetFlags(0)
-	if err := build(); err != nil {
+	err := build()
+	if err == nil && !*quick {
+		err = reportSizes()
+	}
+	if err != nil {
 		log.Fatal("build: ", err)
 	}
 }
@@ -29,10 +36,7 @@ func build() error {
 		return err
 	}
 	hash := sha256.Sum256(module)
-	if err := bundleScripts(hex.EncodeToString(hash[:])); err != nil {
-		return err
-	}
-	return reportSizes()
+	return bundleScripts(hex.EncodeToString(hash[:]))
 }
 
 func compileModule() ([]byte, error) {
