@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import puppeteer from 'puppeteer-core';
+import { until } from './until.js';
 
 const finder = fileURLToPath(new URL('../../scripts/find-browser', import.meta.url));
 
@@ -59,4 +60,41 @@ export async function stopWorkers(page) {
   await session.send('ServiceWorker.enable');
   await session.send('ServiceWorker.stopAllWorkers');
   await session.detach();
+}
+
+/** Runs `use(session, version)` with what the DevTools protocol knows of the page's active worker. Chromium only. */
+async function withWorker(page, use) {
+  const session = await page.createCDPSession();
+  const { origin } = new URL(page.url());
+  const version = {};
+  session.on('ServiceWorker.workerVersionUpdated', ({ versions }) => {
+    const active = versions.find(
+      ({ scriptURL, status }) => scriptURL.startsWith(`${origin}/`) && status === 'activated',
+    );
+    Object.assign(version, active);
+  });
+  await session.send('ServiceWorker.enable');
+  await until(() => version.versionId);
+  await use(session, version);
+  await session.detach();
+}
+
+/** Stops the worker of this page's origin alone, so other tests can run beside it. Chromium only. */
+export function stopWorker(page) {
+  return withWorker(page, async (session, { versionId, runningStatus }) => {
+    let stopped = runningStatus === 'stopped';
+    session.on('ServiceWorker.workerVersionUpdated', ({ versions }) => {
+      stopped ||= versions.some((version) => version.versionId === versionId && version.runningStatus !== 'running');
+    });
+    await session.send('ServiceWorker.stopWorker', { versionId });
+    await until(() => stopped);
+  });
+}
+
+/** Fires Background Sync at the worker of this page's origin. Chromium only. */
+export function dispatchSync(page, tag) {
+  return withWorker(page, (session, { registrationId }) => {
+    const { origin } = new URL(page.url());
+    return session.send('ServiceWorker.dispatchSyncEvent', { origin, registrationId, tag, lastChance: false });
+  });
 }

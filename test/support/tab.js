@@ -1,0 +1,114 @@
+// A page of a Site that uses the outbox by fetch and raw postMessage alone, and records what the worker tells it.
+//
+//   const tab = await Tab.open(t, profile, site);               // registers /sw.js, and is controlled; closed with `t`
+//   await tab.ask('SET_TOKEN', { token: 'T1' });                // the reply, an ERROR too
+//   const { status, json, queued } = await tab.write('POST', '/api/notes', { text: 'a' });   // `queued`: id or null
+//   await tab.event('REQUEST_SYNCED', { id: queued });          // waits for the first event with those fields
+//   await tab.events('REQUEST_SYNCED');  await tab.list();  await tab.drained();
+//
+// `tab.page` is Puppeteer's page. In it, `ask(message)`, `write(method, url, body, init)` and `events` are globals.
+
+import { until } from './until.js';
+
+/** Runs in the page. */
+function equip() {
+  const workers = navigator.serviceWorker;
+  window.events = [];
+  workers.addEventListener('message', ({ data }) => window.events.push(data));
+  workers.startMessages();
+
+  window.ask = async (message) => {
+    const { port1, port2 } = new MessageChannel();
+    (await workers.ready).active.postMessage(message, [port2]);
+    return new Promise((resolve) => {
+      port1.onmessage = ({ data }) => resolve(data);
+    });
+  };
+
+  window.write = async (method, url, body, init = {}) => {
+    const isJson = body?.constructor === Object || Array.isArray(body);
+    const response = await fetch(url, {
+      ...init,
+      method,
+      body: isJson ? JSON.stringify(body) : body,
+      headers: { ...(isJson && { 'Content-Type': 'application/json' }), ...init.headers },
+    });
+    const json = await response
+      .clone()
+      .json()
+      .catch(() => null);
+    const headers = Object.fromEntries(response.headers);
+    return {
+      status: response.status,
+      headers,
+      text: await response.text(),
+      json,
+      queued: headers['outbox-queued'] ?? null,
+    };
+  };
+}
+
+/** Runs in the page. */
+async function register() {
+  const workers = navigator.serviceWorker;
+  if (workers.controller) return;
+  const { installing } = await workers.register('/sw.js');
+  await new Promise((resolve, reject) => {
+    installing?.addEventListener('statechange', () => {
+      if (installing.state === 'redundant') reject(new Error('The worker failed to install'));
+    });
+    workers.addEventListener('controllerchange', resolve);
+    window.ask({ type: 'OUTBOX_CLAIM' });
+  });
+}
+
+export class Tab {
+  /**
+   * @param t the test whose end closes the tab, or null
+   * @param options.register false leaves the worker for the test to register
+   */
+  static async open(t, profile, site, options = {}) {
+    const tab = new Tab();
+    tab.page = await profile.browser.newPage();
+    t?.after(() => tab.close());
+    await tab.page.goto(`${site.url}/`);
+    await tab.page.evaluate(equip);
+    if (options.register !== false) await tab.page.evaluate(register);
+    return tab;
+  }
+
+  async close() {
+    if (this.page.browser().connected && !this.page.isClosed()) await this.page.close();
+  }
+
+  ask(type, fields = {}) {
+    return this.page.evaluate((message) => window.ask(message), { type, ...fields });
+  }
+
+  /** A plain object or an array is sent as JSON. Resolves with { status, headers, text, json, queued }. */
+  write(method, url, body, init) {
+    return this.page.evaluate((args) => window.write(...args), [method, url, body ?? null, init ?? {}]);
+  }
+
+  /** The events so far: all, or those of one type that have the given fields. */
+  async events(type, fields = {}) {
+    const wanted = Object.entries(type ? { type, ...fields } : {});
+    const events = await this.page.evaluate(() => window.events);
+    return events.filter((event) => wanted.every(([name, value]) => event[name] === value));
+  }
+
+  event(type, fields) {
+    const check = async () => (await this.events(type, fields))[0];
+    check.toString = () => `an event ${type} ${JSON.stringify(fields ?? {})}`;
+    return until(check);
+  }
+
+  async list(options) {
+    return (await this.ask('GET_QUEUED_REQUESTS', options)).requests;
+  }
+
+  /** Waits until the outbox holds nothing for this account. */
+  drained() {
+    return until(async () => (await this.ask('GET_STATUS')).totalQueued === 0);
+  }
+}
