@@ -23,9 +23,13 @@ require (
 	github.com/tidwall/pretty v1.3.0 // indirect
 	github.com/tus/tusd/v2 v2.9.1 // indirect
 	go.etcd.io/bbolt v1.5.0 // indirect
+	golang.org/x/exp v0.0.0-20250106191152-7588d65b2ba8 // indirect
 	golang.org/x/sys v0.45.0 // indirect
 )
 
-tool github.com/agnivade/wasmbrowsertest
+tool (
+	github.com/agnivade/wasmbrowsertest
+	github.com/wasm-outbox/wasm-outbox/cmd/notebook
+)
 
 ignore node_modules

@@ -1,0 +1,46 @@
+package notes
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"net/http"
+	"strconv"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const changesPerPage = 200
+
+type changesPage struct {
+	Changes []json.RawMessage `json:"changes"`
+	Cursor  uint64            `json:"cursor"`
+	HasMore bool              `json:"hasMore"`
+}
+
+// appendChange numbers changes in the order of their commits, so a cursor never passes over one.
+func appendChange(account *bolt.Bucket, n note) error {
+	changes := account.Bucket(changesBucket)
+	number, err := changes.NextSequence()
+	if err != nil {
+		return err
+	}
+	return putJSON(changes, numberKey(number), n)
+}
+
+// listChanges gives the revisions that follow ?cursor=, oldest first.
+func listChanges(c call) (answer, error) {
+	after, err := strconv.ParseUint(cmp.Or(c.URL.Query().Get("cursor"), "0"), 10, 63)
+	if err != nil {
+		return answer{}, refusal(http.StatusBadRequest, "the cursor must be one that this feed gave")
+	}
+	page := changesPage{Changes: []json.RawMessage{}, Cursor: after}
+	feed := c.account.Bucket(changesBucket).Cursor()
+	key, change := feed.Seek(numberKey(after + 1))
+	for ; key != nil && len(page.Changes) < changesPerPage; key, change = feed.Next() {
+		page.Changes = append(page.Changes, change)
+		page.Cursor = binary.BigEndian.Uint64(key)
+	}
+	page.HasMore = key != nil
+	return jsonAnswer(http.StatusOK, page), nil
+}
