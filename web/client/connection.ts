@@ -1,0 +1,72 @@
+/** Carries calls to the worker: after `register`, in order, and again if the worker dies on one. */
+
+import type { Exchanges, Message, MessageType, Reply } from '../protocol/index.js';
+import { ignore, outboxError } from './errors.js';
+import { post } from './post.js';
+
+const PING_MS = 1000;
+const MOST_UNANSWERED_PINGS = 30;
+
+/**
+ * Later calls wait for the reply to one of these. Were they to pass it, and it had to be repeated, an old
+ * token or edit would land after a newer one, or a write under the next account.
+ */
+const ORDERED: MessageType[] = ['SET_TOKEN', 'SET_SETTINGS', 'ENQUEUE'];
+
+let settleFirst: (scope: Promise<string>) => void;
+
+/** The worker's scope, once the latest `register` has resolved. */
+let connection = new Promise<string>((resolve) => {
+  settleFirst = resolve;
+});
+connection.catch(ignore);
+
+let lastOrdered: Promise<unknown> | undefined;
+
+export function connect(scope: Promise<string>): void {
+  settleFirst(scope);
+  connection = scope;
+}
+
+/** The name of a Web Lock that the pages of this worker share. */
+export async function lockName(purpose: string): Promise<string> {
+  return `wasm-outbox-${purpose}:${await connection}`;
+}
+
+export async function ask<T extends MessageType>(type: T, fields?: Exchanges[T]['fields']): Promise<Reply<T>> {
+  // A copy, since the caller may change its objects while the message waits.
+  const message = structuredClone({ ...fields, type }) as Message<T> & { type: T };
+  const reply = Promise.all([connection, lastOrdered?.catch(ignore)]).then(async () =>
+    // The lock keeps that order among tabs too.
+    type === 'SET_TOKEN' ? navigator.locks.request(await lockName('token'), () => deliver(message)) : deliver(message),
+  );
+  if (ORDERED.includes(type)) lastOrdered = reply;
+  return reply;
+}
+
+function deliver<T extends MessageType>(message: Message<T> & { type: T }): Promise<Reply<T>> {
+  const messageId = crypto.randomUUID();
+  let timer: number;
+  return new Promise<Reply<T>>((resolve, reject) => {
+    let copies = 0;
+    let unanswered = 0;
+    const send = async () => {
+      const reply = await post<T>({ ...message, messageId, ...(copies++ > 0 && { repeat: true }) });
+      if (reply.type === 'ERROR') reject(outboxError(reply.code, reply.message));
+      else resolve(reply);
+    };
+    timer = setInterval(async () => {
+      if (++unanswered > MOST_UNANSWERED_PINGS) reject(outboxError('no-answer', 'The worker does not answer.'));
+      const copiesBefore = copies;
+      const pong = await post({ type: 'OUTBOX_PING', about: messageId });
+      if (pong?.type !== 'PONG') return;
+      if (pong.known) unanswered = 0;
+      // The answer may be out of date: the call has ended, or an earlier ping has caused a repeat.
+      else if (timer && copies === copiesBefore) send();
+    }, PING_MS);
+    send();
+  }).finally(() => {
+    clearInterval(timer);
+    timer = 0;
+  });
+}

@@ -1,0 +1,117 @@
+/** The page's side of the outbox. Importing it touches nothing of the browser. */
+
+import type {
+  ChangesPulled,
+  Correction,
+  ListedWrite,
+  ListOptions,
+  NewWrite,
+  Outcome,
+  QueueStatus,
+  RequestSynced,
+  RequestSyncFailed,
+  Settings,
+  Stats,
+  SyncComplete,
+  UploadProgress,
+  WriteDetail,
+} from '../protocol/index.js';
+import { ask, connect } from './connection.js';
+import { consume, dropReadOutcomes } from './consume.js';
+import { ignore } from './errors.js';
+import { getStatus, on, onStatus, onTokenNeeded, receive, type TokenHandler, type Unsubscribe } from './events.js';
+import { takeControl } from './register.js';
+import { startWaking, wake } from './wake.js';
+
+export type * from '../protocol/index.js';
+export type { ClientErrorCode, OutboxError } from './errors.js';
+export type { TokenHandler, Unsubscribe };
+
+type Subscribe<Event> = (listener: (event: Event) => void) => Unsubscribe;
+
+/** Calls made before `register` resolves wait for it, in order. Failures are `OutboxError`s. */
+export interface SwManager {
+  /** Resolves once this page's writes are protected. With no URL it uses the app's own registration. */
+  register(url?: string | URL, options?: RegistrationOptions): Promise<void>;
+  /** Null signs out. Cookie apps pass `undefined` and an account. `headers` go on each attempt. */
+  setToken(token: string | null | undefined, account?: string, headers?: Record<string, string>): Promise<void>;
+  /** Sends now, skipping backoff. Resolves when nothing more can be sent. */
+  flushQueue(): Promise<SyncComplete>;
+  /** The writes that are not done, oldest first. */
+  getQueuedRequests(options?: ListOptions): Promise<ListedWrite[]>;
+  getRequest(id: string): Promise<WriteDetail>;
+  /** Resolves to the write's id once it is stored. */
+  enqueue(write: NewWrite): Promise<string>;
+  /** Requeues a failed or conflicting write. */
+  retryRequest(id: string, correction?: Correction): Promise<void>;
+  discardRequest(id: string): Promise<void>;
+  getOutcomes(limit?: number): Promise<Outcome[]>;
+  /** Prunes the outcomes up to and including that `seq`. */
+  ackOutcomes(upTo: number): Promise<void>;
+  getStatus(): Promise<QueueStatus>;
+  setSettings(settings: Settings): Promise<void>;
+  getStats(): Promise<Stats>;
+  /** Sends what is due. `online` also ends a network backoff. */
+  wake(online?: boolean): Promise<void>;
+  /** Asks the browser not to evict this origin's storage. Resolves to whether it agreed. */
+  persist(): Promise<boolean>;
+  /** Gives `apply` each stored outcome, in order, in one tab at a time, and acknowledges it after `apply` resolves. */
+  consume(apply: (outcome: Outcome) => unknown): Unsubscribe;
+  onSyncComplete: Subscribe<SyncComplete>;
+  onRequestSynced: Subscribe<RequestSynced>;
+  onRequestSyncFailed: Subscribe<RequestSyncFailed>;
+  /** Called with the current status, then with each new one. */
+  onStatus: Subscribe<QueueStatus>;
+  onUploadProgress: Subscribe<UploadProgress>;
+  onChangesPulled: Subscribe<ChangesPulled>;
+  /** `handler` returns a new token. One page is asked, and in it the newest handler. */
+  onTokenNeeded(handler: TokenHandler): Unsubscribe;
+}
+
+let listening = false;
+
+export const swManager: SwManager = {
+  async register(url, options) {
+    const scope = takeControl(url, options);
+    connect(scope);
+    await scope;
+    if (!listening) {
+      listening = true;
+      navigator.serviceWorker.addEventListener('message', receive);
+      navigator.serviceWorker.startMessages();
+      startWaking();
+    }
+    getStatus().catch(ignore);
+  },
+  async setToken(token, account, headers) {
+    dropReadOutcomes();
+    await ask('SET_TOKEN', { token, account, headers });
+  },
+  async enqueue(write) {
+    // The id is given here, so that a repeated message adds nothing.
+    const id = write.id ?? crypto.randomUUID?.();
+    // The worker knows the URL that the page was loaded with, but not where `pushState` has taken it.
+    const url = write.url && new URL(write.url, document.baseURI).href;
+    return (await ask('ENQUEUE', { ...write, id, url })).id;
+  },
+  flushQueue: () => ask('FLUSH_QUEUE'),
+  getQueuedRequests: async (options) => (await ask('GET_QUEUED_REQUESTS', options)).requests,
+  getRequest: async (id) => (await ask('GET_REQUEST', { id })).request,
+  retryRequest: async (id, correction) => void (await ask('RETRY_REQUEST', { ...correction, id })),
+  discardRequest: async (id) => void (await ask('DISCARD_REQUEST', { id })),
+  getOutcomes: async (limit) => (await ask('GET_OUTCOMES', { limit })).outcomes,
+  ackOutcomes: async (upTo) => void (await ask('ACK_OUTCOMES', { upTo })),
+  setSettings: async (settings) => void (await ask('SET_SETTINGS', settings)),
+  getStats: () => ask('GET_STATS'),
+  persist: async () => !!(await navigator.storage?.persist?.()),
+  getStatus,
+  wake,
+  consume,
+  onStatus,
+  onTokenNeeded,
+  onSyncComplete: (listener) => on('SYNC_COMPLETE', listener),
+  onRequestSynced: (listener) => on('REQUEST_SYNCED', listener),
+  onRequestSyncFailed: (listener) => on('REQUEST_SYNC_FAILED', listener),
+  onUploadProgress: (listener) => on('UPLOAD_PROGRESS', listener),
+  onChangesPulled: (listener) => on('CHANGES_PULLED', listener),
+};

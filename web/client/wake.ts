@@ -1,0 +1,47 @@
+/** A stopped worker has no timers and hears of no network, so the page tells it when there is work. */
+
+import { ask } from './connection.js';
+import { ignore } from './errors.js';
+import { getStatus, on } from './events.js';
+import { post } from './post.js';
+
+/** Short, because the worker may be stopped right after a wake. */
+const INPUT_THROTTLE_MS = 150;
+/** How soon a worker that was stopped in the middle of an attempt is missed. */
+const SENDING_CHECK_MS = 3000;
+const LEAST_DELAY_MS = 500;
+/** `setTimeout` fires at once when given more than 24 days. */
+const MOST_DELAY_MS = 1e9;
+
+let dueTimer: number | undefined;
+let lastInput = -Infinity;
+
+export async function wake(online?: boolean): Promise<void> {
+  await ask('WAKE', online ? { online } : {});
+}
+
+function wakeAndLook(online?: boolean): void {
+  wake(online).then(getStatus).catch(ignore);
+}
+
+/** A write often follows a key press or a tap, and the module can start in between. */
+function wakeOnInput({ timeStamp }: Event): void {
+  if (timeStamp - lastInput < INPUT_THROTTLE_MS) return;
+  lastInput = timeStamp;
+  post({ type: 'WAKE' });
+}
+
+export function startWaking(): void {
+  on('QUEUE_STATUS', ({ nextAttemptAt, isSyncing }) => {
+    clearTimeout(dueTimer);
+    if (!nextAttemptAt && !isSyncing) return;
+    const dueIn = (nextAttemptAt ?? Infinity) - Date.now();
+    const delay = Math.min(dueIn, isSyncing ? SENDING_CHECK_MS : MOST_DELAY_MS);
+    dueTimer = setTimeout(() => wakeAndLook(), Math.max(delay, LEAST_DELAY_MS));
+  });
+  addEventListener('online', () => wakeAndLook(true));
+  // A page in the background may have slept through `online`, and through events.
+  document.addEventListener('visibilitychange', () => document.hidden || wakeAndLook(navigator.onLine));
+  navigator.serviceWorker.addEventListener('controllerchange', () => wakeAndLook());
+  for (const type of ['keydown', 'pointerdown']) addEventListener(type, wakeOnInput, { capture: true, passive: true });
+}
