@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -20,6 +21,9 @@ type script struct {
 var scripts = []script{
 	{"web/worker/global.ts", "outbox-sw.js", api.FormatIIFE},
 	{"web/worker/index.ts", "outbox-worker.js", api.FormatESModule},
+	{"web/client/index.ts", "outbox-client.js", api.FormatESModule},
+	{"web/element/index.ts", "outbox-element.js", api.FormatESModule},
+	{"web/react/index.ts", "outbox-react.js", api.FormatESModule},
 }
 
 func bundleScripts(moduleHash string) error {
@@ -27,24 +31,40 @@ func bundleScripts(moduleHash string) error {
 		return err
 	}
 	for _, s := range scripts {
-		result := api.Build(api.BuildOptions{
-			EntryPoints:       []string{s.source},
-			Outfile:           filepath.Join("dist", s.output),
-			Format:            s.format,
-			Bundle:            true,
-			Write:             true,
-			Target:            api.ES2022,
-			MinifyWhitespace:  true,
-			MinifySyntax:      true,
-			MinifyIdentifiers: true,
-			Define:            map[string]string{"MODULE_HASH": strconv.Quote(moduleHash)},
-			LogLevel:          api.LogLevelWarning,
-		})
+		result := api.Build(s.options(moduleHash))
 		if len(result.Errors) > 0 {
 			return fmt.Errorf("bundling %s failed", s.source)
 		}
 	}
 	return nil
+}
+
+func (s script) options(moduleHash string) api.BuildOptions {
+	return api.BuildOptions{
+		EntryPoints:       []string{s.source},
+		Outfile:           filepath.Join("dist", s.output),
+		Format:            s.format,
+		Bundle:            true,
+		Write:             true,
+		Target:            api.ES2022,
+		MinifyWhitespace:  true,
+		MinifySyntax:      true,
+		MinifyIdentifiers: true,
+		Define:            map[string]string{"MODULE_HASH": strconv.Quote(moduleHash)},
+		External:          []string{"react"},
+		Loader:            map[string]api.Loader{".css": api.LoaderText},
+		Plugins:           []api.Plugin{{Name: "siblings", Setup: importSiblings}},
+		LogLevel:          api.LogLevelWarning,
+	}
+}
+
+// importSiblings makes one page script import another in place of holding a copy,
+// so that a page has one swManager whichever of them it loads.
+func importSiblings(build api.PluginBuild) {
+	build.OnResolve(api.OnResolveOptions{Filter: `^\.\./(client|element)/index\.js$`},
+		func(args api.OnResolveArgs) (api.OnResolveResult, error) {
+			return api.OnResolveResult{Path: "./outbox-" + path.Base(path.Dir(args.Path)) + ".js", External: true}, nil
+		})
 }
 
 // copyGoRuntime takes wasm_exec.js from the compiling toolchain: it fits no other.

@@ -17,6 +17,8 @@ var budgets = []struct {
 }{
 	{modulePath, 800_000},
 	{"dist/outbox-sw.js", 12_000},
+	{"dist/outbox-client.js", 4_000},
+	{"dist/outbox-element.js", 6_000},
 }
 
 func reportSizes() error {

@@ -1,0 +1,3 @@
+/** The build turns the sheet into a string. */
+declare const css: string;
+export default css;

@@ -1,0 +1,30 @@
+'use client';
+
+/** The outbox for React: a hook and the indicator. */
+
+import { createElement, type HTMLAttributes, type ReactElement, useCallback, useSyncExternalStore } from 'react';
+import '../element/index.js';
+import type { IndicatorStrings, SyncQueueIndicatorElement } from '../element/index.js';
+import { getSnapshot, initial, type SyncStatus, subscribe } from './store.js';
+
+export type { SyncStatus };
+
+export function useSyncStatus(): SyncStatus {
+  return useSyncExternalStore(subscribe, getSnapshot, () => initial);
+}
+
+export interface SyncQueueIndicatorProps extends Omit<HTMLAttributes<HTMLElement>, 'children'> {
+  strings?: Partial<IndicatorStrings>;
+}
+
+export function SyncQueueIndicator({ strings, className, ...rest }: SyncQueueIndicatorProps): ReactElement {
+  // React 18 gives a custom element no properties, and does not turn `className` into `class`.
+  const ref = useCallback(
+    (element: SyncQueueIndicatorElement | null) => {
+      if (element) element.strings = strings;
+    },
+    [strings],
+  );
+  // The element sets its own `state` attribute, which the server's HTML does not have.
+  return createElement('sync-queue-indicator', { ...rest, class: className, ref, suppressHydrationWarning: true });
+}
