@@ -35,6 +35,9 @@ func build() error {
 	if err != nil {
 		return err
 	}
+	if err := writeNotices(); err != nil {
+		return err
+	}
 	hash := sha256.Sum256(module)
 	return bundleScripts(hex.EncodeToString(hash[:]))
 }

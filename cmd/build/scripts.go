@@ -69,13 +69,25 @@ func importSiblings(build api.PluginBuild) {
 
 // copyGoRuntime takes wasm_exec.js from the compiling toolchain: it fits no other.
 func copyGoRuntime() error {
-	root, err := exec.Command("go", "env", "GOROOT").Output()
+	root, err := goOutput("env", "GOROOT")
 	if err != nil {
-		return fmt.Errorf("finding GOROOT: %w", err)
+		return err
 	}
-	runtime, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(root)), "lib", "wasm", "wasm_exec.js"))
+	runtime, err := os.ReadFile(filepath.Join(root, "lib", "wasm", "wasm_exec.js"))
 	if err != nil {
 		return err
 	}
 	return os.WriteFile("web/wasm_exec.js", runtime, 0o644)
+}
+
+// goOutput runs a go command for the engine's platform.
+func goOutput(args ...string) (string, error) {
+	cmd := exec.Command("go", args...)
+	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("go %s: %w", args[0], err)
+	}
+	return strings.TrimSpace(string(out)), nil
 }
