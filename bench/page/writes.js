@@ -1,0 +1,84 @@
+// @ts-check
+// Makes the writes. Their text is seeded, so every side gets the same bytes.
+
+/**
+ * @typedef {object} Batch
+ * @property {number} count
+ * @property {keyof typeof bodies} [body] Default 'note'.
+ * @property {boolean} [form] Sent as FormData, with a 20 KB file beside the JSON.
+ * @property {number} [lists] Spread over this many URLs in turn.
+ * @property {number} [autosaves] PUTs that jump about among this many notes.
+ * @property {'previous' | 'first'} [parent] The write whose temporary id each later body holds.
+ *
+ * @typedef {object} Write
+ * @property {number} n Its place among all of this page's writes.
+ * @property {string} id
+ * @property {'POST' | 'PUT'} method
+ * @property {string} url
+ * @property {string} text
+ * @property {string} [file]
+ * @property {Write} [parent]
+ */
+
+const words = `about after agenda before budget café call change client coffee deadline deliver design draft estimate
+  feedback Friday garden groceries invoice kitchen launch meeting Monday move naïve notes number order paint parcel
+  photos plan price question receipt release remember repair review schedule send shelf should supplier team the
+  ticket to train travel update visit week with Zürich 12 3.5 €40 "urgent"`.split(/\s+/);
+
+let state = 1;
+let made = 0;
+
+/** A whole number below `limit`, by xorshift. @param {number} limit */
+function random(limit) {
+  state ^= state << 13;
+  state ^= state >>> 17;
+  state ^= state << 5;
+  return (state >>> 0) % limit;
+}
+
+/** @template T @param {number} length @param {() => T} make */
+const times = (length, make) => Array.from({ length }, make);
+/** @param {number} length */
+const phrase = (length) => times(length, () => words[random(words.length)]).join(' ');
+const uuid = () => 'xxxxxxxx-xxxx-4xxx-axxx-xxxxxxxxxxxx'.replace(/x/g, () => random(16).toString(16));
+
+const note = () => ({
+  clientId: uuid(),
+  title: phrase(5),
+  text: phrase(65 + random(30)),
+  tags: times(3, () => phrase(1)),
+  pinned: random(4) === 0,
+  editedAt: new Date(1.7e12 + random(2e9)).toISOString(),
+  place: { lat: random(9e6) / 1e5, lon: random(18e6) / 1e5 },
+  checklist: times(4, () => ({ label: phrase(3), done: random(2) === 0 })),
+});
+
+const bodies = {
+  /** About 1 KB. */
+  note,
+  /** About 100 bytes. */
+  small: () => ({ title: phrase(9), pinned: random(4) === 0, rank: random(1000) }),
+  /** About 5 MB. */
+  large: () => ({ notes: times(4800, note) }),
+  /** About 4 KB. None of the ids is a write's. */
+  uuids: () => ({ title: phrase(5), members: times(100, uuid) }),
+};
+
+/** @param {Batch} batch */
+export function makeWrites({ count, body = 'note', form, lists = 1, autosaves, parent: link }) {
+  /** @type {Write[]} */
+  const writes = [];
+  for (let i = 0; i < count; i++) {
+    const parent = link && writes.at(link === 'first' ? 0 : -1);
+    writes.push({
+      n: made++,
+      id: uuid(),
+      method: autosaves ? 'PUT' : 'POST',
+      url: autosaves ? `/api/notes/${random(autosaves)}` : `/api/lists/${i % lists}/notes`,
+      text: JSON.stringify({ ...bodies[body](), parentId: parent?.id }),
+      file: form ? phrase(3000) : undefined,
+      parent,
+    });
+  }
+  return writes;
+}

@@ -1,0 +1,10 @@
+// @ts-check
+
+import { interfaces } from './interfaces.js';
+import { scaling } from './scaling.js';
+import { sending } from './sending.js';
+import { starting } from './starting.js';
+import { storing } from './storing.js';
+import { upload } from './upload.js';
+
+export const rows = [...storing, ...sending, ...starting, ...scaling, upload, ...interfaces];

@@ -1,0 +1,86 @@
+// @ts-check
+// The loopback server, in a process of its own. Each message from the runner opens a site on a new port.
+
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { createSecureServer } from 'node:http2';
+import { basename, extname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/**
+ * @typedef {object} Site
+ * @property {Record<string, string>} folders The files to serve, by the first segment of their URL.
+ * @property {number} latencyMs How long each write waits for its answer.
+ * @property {{ key: string, cert: string }} [tls] With this, the site speaks HTTP/2 and nothing else.
+ *
+ * @typedef {import('node:http').IncomingMessage | import('node:http2').Http2ServerRequest} Incoming
+ * @typedef {{ status?: number, type?: string, body: string | Buffer }} Answer
+ */
+
+/** @type {Record<string, string>} */
+const types = { '.js': 'text/javascript', '.wasm': 'application/wasm' };
+
+/** @param {Site} site @returns {(request: Incoming) => Promise<Answer>} */
+function answerer({ folders, latencyMs }) {
+  /** @type {{ n: number, body: Buffer }[]} */
+  const arrivals = [];
+  let onArrival = () => {};
+
+  /** @param {Incoming} request */
+  async function write(request) {
+    const n = Number(request.headers['x-write']);
+    arrivals.push({ n, body: await buffer(request) });
+    onArrival();
+    if (latencyMs > 0) await sleep(latencyMs);
+    return { status: 201, body: JSON.stringify({ id: `note-${n}` }) };
+  }
+
+  /** @param {number} count @returns {Promise<Answer>} */
+  function awaitArrivals(count) {
+    return new Promise((resolve) => {
+      onArrival = () => {
+        if (arrivals.length >= count) resolve({ body: '{}' });
+      };
+      onArrival();
+    });
+  }
+
+  return async (request) => {
+    const { pathname, searchParams } = new URL(request.url ?? '', 'http://site');
+    const [, first = ''] = pathname.split('/');
+    const name = basename(pathname);
+    if (first === 'api') return request.method === 'GET' ? { body: `{"id":"note-${name}"}` } : write(request);
+    if (first === 'arrivals') {
+      if (searchParams.has('await')) return awaitArrivals(Number(searchParams.get('await')));
+      return { body: JSON.stringify(arrivals.splice(0).map(({ n, body }) => ({ n, body: body.toString() }))) };
+    }
+    if (first === '') return { type: 'text/html', body: '<!doctype html><link rel="icon" href="data:,"><input>' };
+    const folder = folders[first];
+    if (!folder) return { status: 404, body: '{}' };
+    return { type: types[extname(name)], body: await readFile(join(folder, name)) };
+  };
+}
+
+// Sites are never closed, so no port, and so no origin's storage, is used twice.
+process.on('message', async (/** @type {Site} */ site) => {
+  const answer = answerer(site);
+  const server = site.tls ? createSecureServer(site.tls) : createServer({ keepAliveTimeout: 60_000 });
+  server.on('request', async (request, response) => {
+    /** @type {Answer} */
+    const { status, type, body } = await answer(request).catch((error) => ({ status: 500, body: String(error) }));
+    response.writeHead(status ?? 200, {
+      'content-type': type ?? 'application/json',
+      'content-length': Buffer.byteLength(body),
+      'cache-control': 'no-store',
+      'service-worker-allowed': '/',
+    });
+    response.end(body);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
+  process.send?.(`${site.tls ? 'https' : 'http'}://127.0.0.1:${port}`);
+});
+
+process.on('disconnect', () => process.exit());
