@@ -17,6 +17,8 @@ const (
 	errorBefore fault = "500-before"
 	errorAfter  fault = "500-after"
 	unavailable fault = "503"
+	// none lets a write through, on the way to a later one.
+	none fault = "none"
 )
 
 var allFaults = []fault{dropBefore, dropAfter, errorBefore, errorAfter, unavailable}
@@ -41,8 +43,8 @@ type switches struct {
 
 func (s switches) check() error {
 	for _, f := range s.Next {
-		if !slices.Contains(allFaults, f) {
-			return refusal(http.StatusBadRequest, "%q is not one of %q", f, allFaults)
+		if f != none && !slices.Contains(allFaults, f) {
+			return refusal(http.StatusBadRequest, "%q is not %q or one of %q", f, none, allFaults)
 		}
 	}
 	if s.Share < 0 || s.Share > 1 {
@@ -70,12 +72,13 @@ func (in *injector) set(to switches) {
 	in.switches, in.random = to, rand.New(rand.NewPCG(to.Seed, 0))
 }
 
-// draw gives the next write's fault, or "".
-func (in *injector) draw() (drawn fault) {
+// draw gives the next write's fault.
+func (in *injector) draw() fault {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s := &in.switches
 	s.Writes++
+	drawn := none
 	switch {
 	case len(s.Next) > 0:
 		drawn, s.Next = s.Next[0], s.Next[1:]
@@ -83,10 +86,10 @@ func (in *injector) draw() (drawn fault) {
 		drawn = errorBefore
 	case s.Share > 0 && in.random.Float64() < s.Share:
 		drawn = allFaults[in.random.IntN(len(allFaults))]
-	default:
-		return ""
 	}
-	s.Spoiled++
+	if drawn != none {
+		s.Spoiled++
+	}
 	return drawn
 }
 
@@ -101,7 +104,7 @@ func (in *injector) dropWhileOffline(next http.Handler) http.Handler {
 
 func (in *injector) spoilWrites(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var drawn fault
+		drawn := none
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
 			drawn = in.draw()
 		}

@@ -9,7 +9,7 @@ import (
 
 const (
 	milk     = `{"text":"milk"}`
-	onlyMilk = `[{"id":1,"rev":1,"text":"milk"}]`
+	onlyMilk = `[{"id":1,"rev":1,"account":"home","text":"milk"}]`
 	key      = `Idempotency-Key: "k"`
 )
 
@@ -25,7 +25,7 @@ func TestARepeatGetsTheFirstAnswerThroughARestart(t *testing.T) {
 	if again.body != first.body || again.header.Get("ETag") != `"1"` || again.header.Get("Location") != "/api/notes/1" {
 		t.Errorf("first %v, then %v", first, again)
 	}
-	c.wantNotes(`[{"id":1,"rev":2,"text":"oat milk"}]`)
+	c.wantNotes(`[{"id":1,"rev":2,"account":"home","text":"oat milk"}]`)
 }
 
 func TestRepeatsThatOverlapHaveOneEffect(t *testing.T) {
@@ -58,7 +58,7 @@ func TestKeysBelongToTheirAccount(t *testing.T) {
 	work.want(404, "GET /api/notes/1", "")
 	work.want(201, "POST /api/notes", `{"text":"agenda"}`, key)
 	home.wantNotes(onlyMilk)
-	work.wantNotes(`[{"id":1,"rev":1,"text":"agenda"}]`)
+	work.wantNotes(`[{"id":1,"rev":1,"account":"work","text":"agenda"}]`)
 }
 
 func TestARefusalLeavesTheKeyUnused(t *testing.T) {
@@ -68,5 +68,5 @@ func TestARefusalLeavesTheKeyUnused(t *testing.T) {
 	c.want(200, "PUT /api/notes/1", milk, key, `If-Match: "1"`)
 	// Its own success has moved the revision on, and the repeat is no conflict.
 	c.want(200, "PUT /api/notes/1", milk, key, `If-Match: "1"`)
-	c.wantNotes(`[{"id":1,"rev":2,"text":"milk"}]`)
+	c.wantNotes(`[{"id":1,"rev":2,"account":"home","text":"milk"}]`)
 }

@@ -21,6 +21,8 @@ type note struct {
 	ID uint64 `json:"id"`
 	// Rev starts at 1 and rises with each change. Quoted, it is the ETag.
 	Rev uint64 `json:"rev"`
+	// Account tells an app whose note it holds, whoever has signed in since it was sent.
+	Account string `json:"account"`
 	content
 	// Deleted notes appear only in the changes feed.
 	Deleted bool `json:"deleted,omitempty"`
@@ -120,6 +122,7 @@ func (c call) content() (content, error) {
 // save stores the note's next revision and adds it to the changes feed.
 func (c call) save(n *note) error {
 	n.Rev++
+	n.Account = accountOf(c.Request)
 	if err := appendChange(c.account, *n); err != nil {
 		return err
 	}

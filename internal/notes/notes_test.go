@@ -12,7 +12,7 @@ func TestAStaleRevisionGetsTheCurrentNote(t *testing.T) {
 	c.want(200, "PUT /api/notes/1", `{"text":"theirs"}`, `If-Match: "1"`)
 	for _, method := range []string{"PUT", "DELETE"} {
 		got := c.want(412, method+" /api/notes/1", `{"text":"mine"}`, `If-Match: "1"`)
-		if got.body != `{"id":1,"rev":2,"text":"theirs"}` || got.header.Get("ETag") != `"2"` {
+		if got.body != `{"id":1,"rev":2,"account":"home","text":"theirs"}` || got.header.Get("ETag") != `"2"` {
 			t.Errorf("%s: got %v", method, got)
 		}
 	}

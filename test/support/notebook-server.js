@@ -74,10 +74,10 @@ export class NotebookServer {
     return this.call('GET', '/api/notes', undefined, account);
   }
 
-  /** Every effect that there has been, in the order of their commits. */
-  async changes(account = 'home') {
+  /** Every effect past the cursor, in the order of their commits. */
+  async changes(account = 'home', cursor = 0) {
     const all = [];
-    for (let page = { cursor: 0, hasMore: true }; page.hasMore; all.push(...page.changes)) {
+    for (let page = { cursor, hasMore: true }; page.hasMore; all.push(...page.changes)) {
       page = await this.call('GET', `/api/changes?cursor=${page.cursor}`, undefined, account);
     }
     return all;
