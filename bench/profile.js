@@ -7,7 +7,7 @@ import { root } from './lab.js';
 
 /** @param {import('puppeteer-core').Protocol.Profiler.Profile} profile */
 function topSelfTimes({ nodes, samples = [], timeDeltas = [] }) {
-  const names = new Map(nodes.map(({ id, callFrame: at }) => [id, at.functionName || `${at.url}:${at.columnNumber}`]));
+  const names = new Map(nodes.map(({ id, callFrame: at }) => [id, at.functionName || `(anonymous) ${at.url}`]));
   /** @type {Map<string | undefined, number>} */
   const selfMs = new Map();
   let totalMs = 0;

@@ -1,4 +1,4 @@
-// A fetch listener that does nothing. Chromium skips the worker altogether if the listener's body is blank.
+// A fetch listener that does nothing. Chromium skips the worker if the listener compiles to no code at all.
 
 if (new URLSearchParams(location.search).get('setup') === 'blank') addEventListener('fetch', () => {});
-else addEventListener('fetch', (event) => void event);
+else addEventListener('fetch', (event) => void event.request);
