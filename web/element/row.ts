@@ -22,8 +22,8 @@ export class Row {
 
   constructor(id: string, actions: RowActions) {
     this.#retry.onclick = () => actions.retry(id);
-    this.#confirm.onclick = () => actions.discard(id);
-    // Discarding cannot be undone. The button turns into Keep, so that a double click loses nothing.
+    // Discarding cannot be undone, so it takes two presses, and a double click does not count as two.
+    this.#confirm.onclick = ({ detail: clicks }) => clicks > 1 || actions.discard(id);
     this.#discard.onclick = () => {
       this.#confirming = !this.#confirming;
       this.#draw();

@@ -74,14 +74,16 @@ export class View {
     setText(this.#headline, headline);
     setText(this.#notes, notes.join(' · '));
     setText(this.#sync, status ? strings.sync : '');
-    setText(this.#current, status?.current ? strings.sending(strings.describe(status.current)) : '');
+    // The line stands over the bar, so it names the upload while there is one.
+    const current = status?.current && (upload ?? status.current);
+    setText(this.#current, current ? strings.sending(strings.describe(current)) : '');
 
     // Being offline is a state, which the notes give, rather than an error.
     const lastError = status?.totalQueued && status.waitingFor !== 'network' ? status.lastError : null;
     const message = error ?? lastError ?? status?.pull?.error;
     setText(this.#error, message ? strings.error(message) : '');
 
-    this.#drawUpload(status?.totalQueued ? upload : undefined, strings);
+    this.#drawUpload(upload, strings);
     this.#drawList(status, writes, strings);
     // Focus would fall back to the top of the page when its button goes.
     if (focused && !focused.getClientRects().length) (this.#details.hidden ? this.#live : this.#toggle).focus();
