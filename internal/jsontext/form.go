@@ -1,0 +1,184 @@
+package jsontext
+
+import (
+	"errors"
+	"strconv"
+)
+
+// A Form ties the members of a JSON object to variables. One function that names each member serves
+// both Encode and Decode, so the two cannot drift apart. Zero values are not written. A member that
+// is absent or null leaves its variable alone.
+type Form struct {
+	out     *Object // nil when reading
+	members []member
+	path    string
+	err     error
+}
+
+type member struct {
+	name  string
+	value Value
+}
+
+// Encode writes the variables that bind names.
+func Encode(bind func(*Form)) string {
+	f := Form{out: new(Object)}
+	bind(&f)
+	return f.out.JSON()
+}
+
+// Decode fills the variables that bind names. Its error names the first member of a wrong type.
+func Decode(text string, bind func(*Form)) error {
+	return decode(Parse([]byte(text)), "", bind)
+}
+
+func decode(v Value, path string, bind func(*Form)) error {
+	f := Form{path: path, members: make([]member, 0, 12)}
+	if err := v.Fields(func(name string, v Value) { f.members = append(f.members, member{name, v}) }); err != nil {
+		return err
+	}
+	bind(&f)
+	return f.err
+}
+
+// Reading reports whether this is a Decode.
+func (f *Form) Reading() bool { return f.out == nil }
+
+// Value is a member as it was read, for those that may have several types.
+func (f *Form) Value(name string) Value {
+	for i := range f.members {
+		if f.members[i].name == name {
+			return f.members[i].value
+		}
+	}
+	return Value{}
+}
+
+// Check fails a Decode, unless ok, with "<name> must be <want>".
+func (f *Form) Check(ok bool, name, want string) {
+	if !ok && f.err == nil {
+		f.err = errors.New(f.path + name + " must be " + want)
+	}
+}
+
+// Only fails a Decode that meets any member but these.
+func (f *Form) Only(names ...string) {
+	for _, m := range f.members {
+		known := false
+		for _, name := range names {
+			known = known || name == m.name
+		}
+		f.Check(known, m.name, "left out: there is no such key")
+	}
+}
+
+func (f *Form) read(name string, kind Kind, want string) (Value, bool) {
+	v := f.Value(name)
+	f.Check(v.Kind == kind || v.Kind == Missing || v.Kind == Null, name, want)
+	return v, v.Kind == kind
+}
+
+func (f *Form) Str(name string, p *string) {
+	if !f.Reading() {
+		f.out.OptStr(name, *p)
+	} else if v, ok := f.read(name, String, "a string"); ok {
+		*p = v.Text()
+		f.Check(*p != "" || len(v.Raw) == 2, name, "well-formed text")
+	}
+}
+
+// Raw ties any JSON value, as text.
+func (f *Form) Raw(name string, p *string) {
+	if !f.Reading() {
+		f.out.OptRaw(name, *p)
+	} else if v := f.Value(name); v.Kind != Missing {
+		*p = string(v.Raw)
+	}
+}
+
+func (f *Form) Bool(name string, p *bool) {
+	if !f.Reading() {
+		if *p {
+			f.out.Bool(name, true)
+		}
+	} else if v, ok := f.read(name, Bool, "true or false"); ok {
+		*p = v.Raw[0] == 't'
+	}
+}
+
+// Int ties a whole number that is not negative.
+func (f *Form) Int(name string, p *int64) {
+	if !f.Reading() {
+		f.out.OptInt(name, *p)
+	} else if v, ok := f.read(name, Number, "a number"); ok {
+		n, err := strconv.ParseInt(string(v.Raw), 10, 64)
+		f.Check(err == nil && n >= 0, name, "a whole number, 0 or more")
+		*p = n
+	}
+}
+
+func (f *Form) Float(name string, p *float64) {
+	if !f.Reading() {
+		if *p != 0 {
+			f.out.Raw(name, strconv.FormatFloat(*p, 'g', -1, 64))
+		}
+	} else if v, ok := f.read(name, Number, "a number"); ok {
+		*p, ok = v.Float()
+		f.Check(ok, name, "a number")
+	}
+}
+
+func (f *Form) Strings(name string, p *[]string) {
+	if !f.Reading() {
+		f.writeList(name, len(*p), func(i int) string { return Quote((*p)[i]) })
+	} else if v, ok := f.read(name, Array, "an array of strings"); ok {
+		for _, item := range v.Items() {
+			f.Check(item.Kind == String, name, "an array of strings")
+			*p = append(*p, item.Text())
+		}
+	}
+}
+
+// Nested ties an object.
+func (f *Form) Nested(name string, bind func(*Form)) {
+	if !f.Reading() {
+		f.out.Raw(name, Encode(bind))
+	} else if v, ok := f.read(name, Map, "an object"); ok {
+		f.readNested(name, v, bind)
+	}
+}
+
+// Objects ties an array of objects.
+func Objects[T any](f *Form, name string, p *[]T, bind func(*T, *Form)) {
+	f.objects(name, len(*p), func(n int) { *p = make([]T, n) }, func(i int, f *Form) { bind(&(*p)[i], f) })
+}
+
+// objects is apart from Objects so that the module holds it once, not once for each type.
+func (f *Form) objects(name string, n int, resize func(int), bind func(int, *Form)) {
+	if !f.Reading() {
+		f.writeList(name, n, func(i int) string { return Encode(func(f *Form) { bind(i, f) }) })
+	} else if v, ok := f.read(name, Array, "an array"); ok {
+		items := v.Items()
+		resize(len(items))
+		for i, item := range items {
+			f.readNested(name, item, func(f *Form) { bind(i, f) })
+		}
+	}
+}
+
+func (f *Form) readNested(name string, v Value, bind func(*Form)) {
+	if err := decode(v, f.path+name+".", bind); f.err == nil {
+		f.err = err
+	}
+}
+
+func (f *Form) writeList(name string, n int, item func(int) string) {
+	if n == 0 {
+		return
+	}
+	items := make([]string, n)
+	for i := range items {
+		items[i] = item(i)
+	}
+	f.out.Raw(name, List(items))
+}

@@ -1,0 +1,142 @@
+// Package jsontext reads and writes JSON without reflection. encoding/json would add 120 KB to the
+// module, and could not say where in a body a value stands.
+package jsontext
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/buger/jsonparser"
+)
+
+// Kind is a JSON type. The zero Kind is a value that is not there.
+type Kind = jsonparser.ValueType
+
+const (
+	Missing = jsonparser.NotExist
+	String  = jsonparser.String
+	Number  = jsonparser.Number
+	Bool    = jsonparser.Boolean
+	Null    = jsonparser.Null
+	Array   = jsonparser.Array
+	Map     = jsonparser.Object
+)
+
+// A Value is a stretch of a JSON text.
+type Value struct {
+	Kind Kind
+	Raw  []byte // as written, quotes included
+	At   int    // where Raw starts in the text given to Parse
+}
+
+var errNotObject = errors.New("not a JSON object")
+
+// Parse finds the value that text starts with, after any byte order mark.
+func Parse(text []byte) Value {
+	rest := bytes.TrimPrefix(text, []byte("\ufeff"))
+	return Value{Raw: text}.next(len(text) - len(rest))
+}
+
+func (v Value) next(from int) Value {
+	inner, kind, end, err := jsonparser.Get(v.Raw[from:])
+	if err != nil {
+		return Value{}
+	}
+	return v.part(inner, kind, from+end)
+}
+
+// part makes a Value of what jsonparser reports: strings without their quotes, and where they end.
+func (v Value) part(inner []byte, kind Kind, end int) Value {
+	start := end - len(inner)
+	if kind == String {
+		start -= 2
+	}
+	return Value{Kind: kind, Raw: v.Raw[start:end], At: v.At + start}
+}
+
+// Fields calls visit for each member of an object.
+func (v Value) Fields(visit func(name string, v Value)) error {
+	if v.Kind != Map {
+		return errNotObject
+	}
+	return jsonparser.ObjectEach(v.Raw, func(name, inner []byte, kind Kind, end int) error {
+		visit(string(name), v.part(inner, kind, end))
+		return nil
+	})
+}
+
+// Items lists the elements of an array.
+func (v Value) Items() []Value {
+	var items []Value
+	for from := 1; v.Kind == Array; {
+		item := v.next(from)
+		if item.Kind == Missing {
+			break
+		}
+		items = append(items, item)
+		from = item.At - v.At + len(item.Raw)
+		comma := bytes.IndexByte(v.Raw[from:], ',')
+		if comma < 0 {
+			break
+		}
+		from += comma + 1
+	}
+	return items
+}
+
+// Get is the member of that name.
+func (v Value) Get(name string) (found Value) {
+	if err := v.Fields(func(other string, member Value) {
+		if other == name {
+			found = member
+		}
+	}); err != nil {
+		return Value{}
+	}
+	return found
+}
+
+// Pointer follows a JSON Pointer (RFC 6901).
+func (v Value) Pointer(pointer string) Value {
+	for _, step := range strings.Split(pointer, "/")[1:] {
+		if v.Kind != Array {
+			v = v.Get(PointerName(step))
+			continue
+		}
+		items := v.Items()
+		i, err := strconv.Atoi(step)
+		if err != nil || i < 0 || i >= len(items) {
+			return Value{}
+		}
+		v = items[i]
+	}
+	return v
+}
+
+// PointerName unescapes one step of a JSON Pointer.
+func PointerName(step string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(step, "~1", "/"), "~0", "~")
+}
+
+// Text is a string's content, or a number's digits. It is empty for anything else.
+func (v Value) Text() string {
+	switch v.Kind {
+	case String:
+		text, _ := jsonparser.ParseString(v.Raw[1 : len(v.Raw)-1])
+		return text
+	case Number:
+		return string(v.Raw)
+	}
+	return ""
+}
+
+// Float is a number's value.
+func (v Value) Float() (n float64, ok bool) {
+	if v.Kind != Number {
+		return 0, false
+	}
+	n, err := strconv.ParseFloat(string(v.Raw), 64)
+	return n, err == nil
+}

@@ -1,0 +1,197 @@
+package queue
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+)
+
+// An Edit replaces a span of the stored body when it is sent. So a body is written once, however
+// large it is, and a rewrite costs one small record.
+type Edit struct {
+	At, Len int64
+	Text    string
+}
+
+// AddEdit keeps the edits in order, and drops one that overlaps another.
+func (w *Write) AddEdit(edit Edit) {
+	edits := w.Set().Edits
+	i := len(edits)
+	for i > 0 && edits[i-1].At >= edit.At {
+		i--
+	}
+	if i > 0 && edits[i-1].At+edits[i-1].Len > edit.At || i < len(edits) && edit.At+edit.Len > edits[i].At {
+		return
+	}
+	edits = append(edits, Edit{})
+	copy(edits[i+1:], edits[i:])
+	edits[i] = edit
+	w.more.Edits, w.Unsaved = edits, true
+}
+
+func (w *Write) mentionsInURL() bool { return len(w.Mentions) > 0 && w.Mentions[0].In == InURL }
+
+// KeepMentions drops the mentions that keep refuses.
+func (w *Write) KeepMentions(keep func(ID) bool) {
+	var kept []Mention
+	for _, m := range w.Mentions {
+		if keep(m.ID) {
+			kept = append(kept, m)
+		}
+	}
+	w.Mentions = kept
+}
+
+func (w *Write) addParent(id ID) {
+	if !slices.Contains(w.Parents, id) {
+		w.Parents = append(w.Parents, id)
+	}
+}
+
+// Sift makes a parent of each earlier POST in the queue that w mentions, and drops the mentions of its
+// other writes. What is left besides could only be the id of a write that has gone.
+func (q *Queue) Sift(w *Write) {
+	w.KeepMentions(func(id ID) bool {
+		other := q.byID[id]
+		if other != nil && other.Method == "POST" && other.Seq < w.Seq {
+			w.addParent(id)
+			return true
+		}
+		return other == nil || slices.Contains(w.Parents, id)
+	})
+	for _, id := range w.Parents {
+		if parent := q.byID[id]; parent != nil {
+			parent.Wanted = true
+		}
+	}
+}
+
+// ForeignTo reports whether other is another account's. That is not yet known for a write made while
+// signed out.
+func (w *Write) ForeignTo(other *Write) bool { return w.Owner != Nobody && w.Owner != other.Owner }
+
+// Link ties w to its parents in the queue. It returns the ids that only a receipt can explain.
+func (q *Queue) Link(w *Write) (unknown []ID, err error) {
+	q.Sift(w)
+	seen := map[ID]bool{}
+	note := func(id ID) {
+		if q.byID[id] == nil && !seen[id] {
+			seen[id] = true
+			unknown = append(unknown, id)
+		}
+	}
+	for _, m := range w.Mentions {
+		note(m.ID)
+	}
+	for _, id := range w.Parents {
+		note(id)
+		if parent := q.byID[id]; parent != nil && w.ForeignTo(parent) {
+			err = needs(id, "is another account's")
+		} else if parent != nil {
+			q.children[id] = q.children[id].With(w)
+		}
+	}
+	return unknown, err
+}
+
+func (q *Queue) unlink(w *Write, parent ID) {
+	if line := q.children[parent].Without(w); len(line) > 0 {
+		q.children[parent] = line
+	} else {
+		delete(q.children, parent)
+	}
+}
+
+// Unlink forgets the parents that w has by its mentions alone, and the mentions.
+func (q *Queue) Unlink(w *Write) {
+	for _, m := range w.Mentions {
+		q.dropParent(w, m.ID)
+	}
+	w.Mentions = nil
+}
+
+func (q *Queue) dropParent(w *Write, id ID) {
+	if i := slices.Index(w.Parents, id); i >= 0 {
+		w.Parents = append(w.Parents[:i], w.Parents[i+1:]...)
+		q.unlink(w, id)
+	}
+}
+
+// Children lists the writes that need this one.
+func (q *Queue) Children(id ID) Line { return q.children[id].Copy() }
+
+// Resolve tells w what became of a write that it refers to. It puts the server's id in place of the
+// temporary one, or says why w can never be sent. A nil receipt means that none is known.
+func (q *Queue) Resolve(w *Write, id ID, receipt *Write) error {
+	needed := slices.Contains(w.Parents, id)
+	isParent := receipt != nil && receipt.Seq < w.Seq && (needed || receipt.Method == "POST")
+	switch {
+	case !isParent && needed:
+		return needs(id, "is no longer in the outbox")
+	case !isParent:
+		return nil
+	case w.ForeignTo(receipt):
+		w.addParent(id)
+		return needs(id, "is another account's")
+	case receipt.State != Done:
+		w.addParent(id)
+		return needs(id, "was discarded")
+	}
+	if receipt.Method == "POST" && !receipt.OwnID {
+		if err := q.rewrite(w, id, receipt.Has().ServerID); err != nil {
+			w.addParent(id)
+			return err
+		}
+	}
+	w.KeepMentions(func(other ID) bool { return other != id })
+	q.dropParent(w, id)
+	return nil
+}
+
+func (q *Queue) rewrite(w *Write, id ID, serverID string) error {
+	value := jsontext.Parse([]byte(serverID))
+	text := value.Text()
+	for _, m := range w.Mentions {
+		if m.ID != id {
+			continue
+		}
+		// A browser would read "." and ".." as steps along the path.
+		if text == "" || m.In == InURL && (text == "." || text == "..") {
+			return needs(id, "got an answer with no id in it: check the route's serverId")
+		}
+		switch m.In {
+		case InURL:
+			q.Change(w, func() { w.URL, w.Unsaved = replaceID(w.URL, id, Escape(text)), true })
+		case InJSON:
+			w.AddEdit(Edit{m.At - 1, idLen + 2, string(value.Raw)})
+		case InJSONKey:
+			w.AddEdit(Edit{m.At - 1, idLen + 2, jsontext.Quote(text)})
+		case InForm:
+			w.AddEdit(Edit{m.At, idLen, Escape(text)})
+		case InPart:
+			w.AddEdit(Edit{m.At, idLen, text})
+		}
+	}
+	return nil
+}
+
+func needs(id ID, problem string) error {
+	return errors.New("It depends on the write " + id.String() + ", which " + problem + ".")
+}
+
+// replaceID never touches the origin: the token must not follow a server's answer elsewhere.
+func replaceID(url string, id ID, with string) string {
+	out := Origin(url)
+	rest := url[len(out):]
+	for at := nextUUID([]byte(rest), 0); at >= 0; at = nextUUID([]byte(rest), 0) {
+		if found := rest[at : at+idLen]; strings.EqualFold(found, id.String()) {
+			out += rest[:at] + with
+		} else {
+			out += rest[:at] + found
+		}
+		rest = rest[at+idLen:]
+	}
+	return out + rest
+}

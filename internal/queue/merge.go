@@ -1,0 +1,142 @@
+package queue
+
+import "github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+
+// mergeReach bounds how many writes are looked at between two that might merge.
+const mergeReach = 1000
+
+// Replaceable is the unsent write that w can stand in for, or nil. If both are PATCHes, their bodies
+// must still be merged. onRoute says whether a write is on w's route.
+func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
+	a := q.Account(w.Owner)
+	earlier := a.holders[resource(w.URL)].Before(w.Seq)
+	if len(earlier) == 0 || w.Method == "POST" || !w.State.Waiting() || w.Tried {
+		return nil
+	}
+	old := earlier[len(earlier)-1]
+	replaces := old.Method != "DELETE" && (old.Method == w.Method || w.Method == "DELETE")
+	if !replaces || !old.State.Waiting() || old.Tried || old.Pending || old.Lane != w.Lane || old.URL != w.URL ||
+		!sameConditions(old, w) || !q.mayDrop(old, w) {
+		return nil
+	}
+	between := a.All.After(old.Seq).Before(w.Seq)
+	if len(between) > mergeReach {
+		return nil
+	}
+	for _, other := range between {
+		if couldTell(other, w, onRoute) {
+			return nil
+		}
+	}
+	// Writes that are still being stored are in no listing yet.
+	if lane := a.lanes[w.Lane]; lane != nil {
+		for _, other := range lane.Line.After(old.Seq).Before(w.Seq) {
+			if other.State == Storing && couldTell(other, w, onRoute) {
+				return nil
+			}
+		}
+	}
+	return old
+}
+
+func sameConditions(old, w *Write) bool {
+	for _, name := range []string{"if-match", "if-none-match", "if-unmodified-since", "content-range"} {
+		if old.Headers.Get(name) != w.Headers.Get(name) {
+			return false
+		}
+	}
+	return w.Method != "PATCH" || old.Headers.Get("content-type") == w.Headers.Get("content-type")
+}
+
+// mayDrop reports whether nothing needs old, and w waits for all that old does.
+func (q *Queue) mayDrop(old, w *Write) bool {
+	if old.Wanted {
+		return false
+	}
+	for _, id := range old.Parents {
+		if q.children[id].After(w.Seq-1).first() != w {
+			return false
+		}
+	}
+	return true
+}
+
+// couldTell reports whether other might see that an earlier write to w's URL now comes after it. A POST
+// or a write on another route can mean anything. Other lanes promise no order, but for one resource.
+func couldTell(other, w *Write, onRoute func(*Write) bool) bool {
+	path, otherPath := Path(w.URL), Path(other.URL)
+	sibling := path == otherPath && w.URL != other.URL && len(w.URL) > len(path)+1 && len(other.URL) > len(path)+1
+	if !sibling && (Under(path, otherPath) || Under(otherPath, path)) {
+		return true
+	}
+	return other.Lane == w.Lane && (other.Method == "POST" || !onRoute(other))
+}
+
+// Merge folds old into survivor. It stays in the queue, with no body, to get the survivor's outcome.
+func (q *Queue) Merge(old, survivor *Write) {
+	for _, id := range old.Parents {
+		q.unlink(old, id)
+	}
+	q.Change(old, func() {
+		old.State, old.Set().Into = Merged, survivor.ID
+		old.BodyID, old.BodySize, old.more.Edits, old.Mentions, old.Parents = 0, 0, nil, nil, nil
+	})
+	group := q.merged[old].With(old)
+	delete(q.merged, old)
+	for _, member := range q.merged[survivor] {
+		group = group.With(member)
+	}
+	q.merged[survivor] = group
+}
+
+// Regroup files loaded Merged writes under their survivors, and returns those whose survivor is lost.
+func (q *Queue) Regroup(merged Line) (lost Line) {
+	for _, w := range merged {
+		if survivor := q.Survivor(w); survivor != nil {
+			q.merged[survivor] = q.merged[survivor].With(w)
+		} else {
+			lost = append(lost, w)
+		}
+	}
+	return lost
+}
+
+// Survivor is the write that stands for w: w itself unless it is Merged.
+func (q *Queue) Survivor(w *Write) *Write {
+	end := w
+	for steps := 0; end != nil && end.State == Merged; steps++ {
+		if end = q.byID[end.Has().Into]; steps > len(q.byID) {
+			return nil // a damaged record has made a circle
+		}
+	}
+	for end != nil && w != end { // so that the next walk is short
+		next := q.byID[w.more.Into]
+		w.more.Into, w = end.ID, next
+	}
+	return end
+}
+
+// Group is w and the writes merged into it, oldest first.
+func (q *Queue) Group(w *Write) Line { return q.merged[w].Copy().With(w) }
+
+// MergePatches lays one flat JSON object over another, and keeps each value's bytes.
+func MergePatches(older, newer []byte) (merged string, ok bool) {
+	var names []string
+	values := map[string]string{}
+	flat := true
+	for _, patch := range [][]byte{older, newer} {
+		err := jsontext.Parse(patch).Fields(func(name string, v jsontext.Value) {
+			flat = flat && v.Kind != jsontext.Map && v.Kind != jsontext.Array
+			if values[name] == "" {
+				names = append(names, name)
+			}
+			values[name] = string(v.Raw)
+		})
+		flat = flat && err == nil
+	}
+	var o jsontext.Object
+	for _, name := range names {
+		o.Raw(name, values[name])
+	}
+	return o.JSON(), flat
+}

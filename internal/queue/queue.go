@@ -1,0 +1,215 @@
+package queue
+
+import "strings"
+
+// A Queue indexes the stored writes in memory.
+type Queue struct {
+	byID     map[ID]*Write
+	accounts map[int64]*Account
+	children map[ID]Line     // by parent
+	waiters  map[*Write]Line // by the earlier write to their resource
+	merged   map[*Write]Line // by the write that they were folded into
+}
+
+// An Account is the writes of one author. Nothing ties writes of two accounts.
+type Account struct {
+	All     Line // every listed write
+	ByState [ListedStates]Line
+	Bytes   int64 // of the bodies in All
+
+	lanes    map[string]*Lane
+	laneList []*Lane
+	holders  lines // by resource: the writes that later ones must stay behind
+	failed   lines // by resource
+	byKey    lines // by the idempotency key that the app chose
+	unlinked Line  // holders whose URL may yet turn out to be another
+}
+
+func New() *Queue {
+	return &Queue{
+		byID:     map[ID]*Write{},
+		accounts: map[int64]*Account{},
+		children: map[ID]Line{},
+		waiters:  map[*Write]Line{},
+		merged:   map[*Write]Line{},
+	}
+}
+
+// Len counts every write of every account.
+func (q *Queue) Len() int { return len(q.byID) }
+
+// Get is the write with that ID, or nil.
+func (q *Queue) Get(id ID) *Write { return q.byID[id] }
+
+// Has reports whether the write is still in the queue.
+func (q *Queue) Has(w *Write) bool { return q.byID[w.ID] == w }
+
+func (q *Queue) Account(owner int64) *Account {
+	a := q.accounts[owner]
+	if a == nil {
+		a = &Account{lanes: map[string]*Lane{}, holders: lines{}, failed: lines{}, byKey: lines{}}
+		q.accounts[owner] = a
+	}
+	return a
+}
+
+// Add gives a write its place.
+func (q *Queue) Add(w *Write) {
+	q.byID[w.ID] = w
+	w.urgency = w.Priority
+	q.index(w, true)
+}
+
+// Remove takes a write out, with those merged into it, and lets go what waited behind it. The caller
+// sees to its Children.
+func (q *Queue) Remove(w *Write) {
+	for _, member := range q.Group(w) {
+		q.index(member, false)
+		delete(q.byID, member.ID)
+		for _, parent := range member.Parents {
+			q.unlink(member, parent)
+		}
+	}
+	delete(q.merged, w)
+	q.release(w)
+}
+
+// Change lets change set any field of a write, and keeps the indexes true.
+func (q *Queue) Change(w *Write, change func()) {
+	q.index(w, false)
+	change()
+	q.index(w, true)
+	q.release(w)
+}
+
+// Move changes a write's state.
+func (q *Queue) Move(w *Write, state State) {
+	switch {
+	case w.State == state:
+	case w.State <= Running && state <= Running:
+		// The common moves, which touch no resource.
+		a := q.Account(w.Owner)
+		a.indexState(w, false)
+		w.State = state
+		a.indexState(w, true)
+	default:
+		q.Change(w, func() { w.State = state })
+	}
+}
+
+// Requeue makes a write Queued at its old place, or Blocked if it must wait for another.
+func (q *Queue) Requeue(w *Write) {
+	blocker := q.Account(w.Owner).blocker(w)
+	if blocker == nil && len(w.Parents) == 0 {
+		q.Move(w, Queued)
+		return
+	}
+	q.Move(w, Blocked)
+	if blocker != nil && blocker != w.blocker {
+		w.blocker = blocker
+		q.waiters[blocker] = q.waiters[blocker].With(w)
+	}
+	q.lendUrgency(w)
+}
+
+// Blocker is the earlier write to its resource that a Blocked write waits for, if any.
+func (w *Write) Blocker() *Write { return w.blocker }
+
+// release looks again at the writes that waited behind w.
+func (q *Queue) release(w *Write) {
+	waiters := q.waiters[w]
+	delete(q.waiters, w)
+	for _, waiter := range waiters {
+		if waiter.blocker != w {
+			continue
+		}
+		waiter.blocker = nil
+		if waiter.State == Blocked && q.Has(waiter) {
+			q.Requeue(waiter)
+		}
+	}
+}
+
+func (q *Queue) index(w *Write, member bool) {
+	a := q.Account(w.Owner)
+	a.indexState(w, member)
+	if int(w.State) < ListedStates {
+		a.All = a.All.set(w, member)
+		if member {
+			a.Bytes += w.BodySize
+		} else {
+			a.Bytes -= w.BodySize
+		}
+	}
+	if w.AppKey && w.State != Storing {
+		a.byKey.set(keyName(w), w, member)
+	}
+	switch {
+	case w.State == Failed:
+		a.failed.set(resource(w.URL), w, member)
+	case w.State != Merged && w.Method != "POST":
+		a.holders.set(resource(w.URL), w, member)
+	}
+	if !member {
+		a.unlinked = a.unlinked.Without(w)
+	} else if w.Method != "POST" && (w.State == Storing || w.Pending) && w.mentionsInURL() {
+		a.unlinked = a.unlinked.With(w)
+	}
+}
+
+func (a *Account) indexState(w *Write, member bool) {
+	if int(w.State) < ListedStates {
+		a.ByState[w.State] = a.ByState[w.State].set(w, member)
+	}
+	a.indexLane(w, member)
+}
+
+// resource makes /notes/1/ and /notes/1 the same.
+func resource(url string) string { return strings.TrimSuffix(url, "/") }
+
+// blocker is the nearest earlier PUT, PATCH or DELETE whose URL is w's own or a parent path.
+func (a *Account) blocker(w *Write) (nearest *Write) {
+	if len(a.holders) == 0 {
+		return nil
+	}
+	consider := func(name string) {
+		earlier := a.holders[name].Before(w.Seq)
+		if n := len(earlier); n > 0 && (nearest == nil || earlier[n-1].Seq > nearest.Seq) {
+			nearest = earlier[n-1]
+		}
+	}
+	consider(resource(w.URL))
+	root := len(Origin(w.URL))
+	for path := Path(w.URL); len(path) >= root; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
+		consider(path)
+	}
+	return nearest
+}
+
+// Superseded lists the earlier Failed writes that a delivered write has made pointless.
+func (q *Queue) Superseded(w *Write) Line {
+	if w.Method != "PUT" && w.Method != "DELETE" {
+		return nil
+	}
+	return q.Account(w.Owner).failed[resource(w.URL)].Before(w.Seq).Copy()
+}
+
+// NextToResource is the first PUT, PATCH or DELETE after w to the same URL, or nil.
+func (q *Queue) NextToResource(w *Write) *Write {
+	return q.Account(w.Owner).holders[resource(w.URL)].After(w.Seq).first()
+}
+
+func keyName(w *Write) string { return w.Method + w.URL + " " + w.Key }
+
+// Twin is a stored write that the app gave the same key, method and URL as w, or nil.
+func (q *Queue) Twin(w *Write) *Write {
+	if !w.AppKey {
+		return nil
+	}
+	for _, twin := range q.Account(w.Owner).byKey[keyName(w)] {
+		if twin != w {
+			return twin
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package queue
+
+import (
+	"errors"
+	"strconv"
+)
+
+// A Table is a sorted map from keys to text, or to Bytes in Bodies.
+type Table uint8
+
+const (
+	Writes    Table = iota // Key(Seq): a write's record
+	Bodies                 // ChunkKey: a piece of a body
+	Responses              // Key(Seq): the answer that a stuck write got
+	Receipts               // ID: the record of a write that has left
+	Outcomes               // OutcomeKey: a final event, until the app acknowledges it
+	Notes                  // the engine's own state, by name
+)
+
+// TableNames are the tables as a store names them.
+var TableNames = [...]string{"writes", "bodies", "responses", "receipts", "outcomes", "notes"}
+
+// ChunkSize is the most that one row of Bodies holds.
+const ChunkSize = 4 << 20
+
+// LastKey sorts after every key.
+const LastKey = "~"
+
+// Key writes a number so that keys sort as numbers do.
+func Key(n int64) string {
+	const zeros = "0000000000000000"
+	digits := strconv.FormatInt(n, 10)
+	return zeros[min(len(digits), len(zeros)):] + digits
+}
+
+func ChunkKey(bodyID, index int64) string {
+	return Key(bodyID) + "/" + Key(index)[12:]
+}
+
+func OutcomeKey(owner, seq int64) string {
+	return strconv.FormatInt(owner, 10) + "/" + Key(seq)
+}
+
+// Bytes are held outside Go's memory, and never change.
+type Bytes interface {
+	Size() int64
+	Slice(from, to int64) Bytes
+	// Load makes the bytes readable. It calls done at once if they are.
+	Load(done func(Chunk, error))
+}
+
+// A Chunk is Bytes that can be read and stored.
+type Chunk interface {
+	Bytes
+	// CopyTo fills p from an offset, and says how many bytes it copied.
+	CopyTo(p []byte, from int64) int
+}
+
+// A Row is a key and its value. A value of the wrong type reads as an empty one.
+type Row struct {
+	Key   string
+	Text  string
+	Chunk Chunk
+}
+
+// An Op puts a row, or deletes the keys from Row.Key to Through.
+type Op struct {
+	Table Table
+	Row
+	Through string
+}
+
+func Put(table Table, key, text string) Op { return Op{Table: table, Row: Row{Key: key, Text: text}} }
+
+func Delete(table Table, from, through string) Op {
+	return Op{Table: table, Row: Row{Key: from}, Through: through}
+}
+
+// A Query asks for the first Limit rows with keys from From to Through. A Limit of 0 is none.
+type Query struct {
+	Table         Table
+	From, Through string
+	Limit         int
+}
+
+// One asks for one key.
+func One(table Table, key string) Query { return Query{table, key, key, 1} }
+
+// ErrWiped fails the first commit after the store has been deleted from outside. The store is empty and usable.
+var ErrWiped = errors.New("the database was deleted")
+
+// Store is the disk. Each call is answered once, later, and sees every commit that has been answered.
+type Store interface {
+	// Commit applies all of ops in order, or none. If durable, success means that they and all earlier
+	// commits outlast a power cut.
+	Commit(ops []Op, durable bool, done func(error))
+	// Read answers each query, from one state of the store.
+	Read(queries []Query, done func([][]Row, error))
+}

@@ -1,0 +1,170 @@
+// Package queue is the outbox as data: a write, its states, what may go next, temporary ids, and the
+// Store that keeps them. It does no I/O and reads no clock.
+package queue
+
+import "github.com/google/uuid"
+
+// An ID names a write to the app. A queued POST's ID is also its temporary id.
+type ID = uuid.UUID
+
+// Nobody owns the writes that are made while signed out.
+const Nobody int64 = 0
+
+// State is where a write stands.
+type State uint8
+
+const (
+	// Queued writes go out in their lane's turn.
+	Queued State = iota
+	// Blocked writes wait for an earlier write, and become Queued when it is out of the way. Blocked is
+	// never stored: loading works it out again.
+	Blocked
+	// Running writes have an attempt under way. After a kill they are Queued again, and MaybeApplied.
+	Running
+	// Failed writes stay until the app retries or discards them, or a later write supersedes them.
+	Failed
+	// Conflict is like Failed, but later writes to the same resource stay behind it.
+	Conflict
+	// Storing writes hold their place while their body is read and committed. A kill forgets them, and
+	// nobody has been told otherwise.
+	Storing
+	// Merged writes have been folded into another, and leave with it.
+	Merged
+	// Done is the state of a delivered write's receipt.
+	Done
+	// Discarded is the state of the receipt of a write that left undelivered.
+	Discarded
+)
+
+// ListedStates is how many states, from Queued on, the app can list.
+const ListedStates = int(Conflict) + 1
+
+var stateNames = [...]string{"queued", "blocked", "running", "failed", "conflict", "storing", "merged", "done", "discarded"}
+
+func (s State) String() string { return stateNames[s] }
+
+// ParseState is the reverse of String.
+func ParseState(name string) (State, bool) {
+	for s, other := range stateNames {
+		if other == name {
+			return State(s), true
+		}
+	}
+	return 0, false
+}
+
+// Waiting reports whether a write will be sent with no help from the app.
+func (s State) Waiting() bool { return s == Queued || s == Blocked }
+
+// Stuck reports whether a write waits for the app to retry or discard it.
+func (s State) Stuck() bool { return s == Failed || s == Conflict }
+
+// A Write is one request that the outbox has taken on. Its body is not here: see Bytes.
+type Write struct {
+	Seq   int64 // its place; order never comes from a clock
+	ID    ID
+	Owner int64 // its author's account
+
+	Method   string
+	URL      string
+	Headers  Headers
+	Options  string // fetch options, as JSON
+	Lane     string
+	Priority float64
+	Created  int64  // milliseconds since the epoch
+	Page     string // the client that made it, if a fetch did
+	Print    int64  // tells whether another request is this one again
+
+	BodyID   int64 // 0 for no body
+	BodySize int64 // as stored, before Edits
+
+	Key     string // the idempotency key as sent, unless that is the quoted ID
+	Retries int64  // spent
+	Setback int64  // attempts since the last progress; sets the backoff
+
+	Kind string // the app's own
+	Meta string // the app's own, as JSON
+
+	Parents  []ID      // undelivered writes that it needs
+	Mentions []Mention // UUIDs in it that may be temporary ids, in the order of the body
+
+	more *More
+
+	State        State
+	AppKey       bool // the app chose Key, and may repeat it
+	OwnID        bool // the request holds its own ID, which is therefore no temporary id
+	Tried        bool // once set, the bytes and the key stay as they are
+	MaybeApplied bool // implies Tried
+
+	// The rest is not stored.
+
+	Unsaved bool  // rewritten since it was stored, so it must be stored before it is sent
+	Pending bool  // a lookup or a merge is under way, and its lane waits
+	Wanted  bool  // a later write refers to it, so it leaves a receipt
+	SavedBy int64 // the commit that stored its last rewrite
+	Route   int   // 1 + the index of its route, once that is known
+
+	urgency float64 // Priority, or more if something more urgent waits for it
+	blocker *Write  // the earlier write to its resource that it last waited for
+}
+
+// More is what few writes have. It is apart so that 100,000 that lack it stay small.
+type More struct {
+	Reason    string // the last thing that went wrong
+	Error     string // Reason in words
+	Requeued  int64  // when the app last retried it
+	Edits     []Edit // by offset
+	Into      ID     // what a Merged write was folded into
+	ServerID  string // in a receipt, as JSON
+	Finished  int64  // in a receipt
+	UploadURL string
+	Uploaded  int64    // the furthest that the upload has got
+	Slowness  int64    // how many times its chunks have been halved
+	Restarts  int64    // how many times it has expired; progress does not give these retries back
+	Version   string   // the newest version that this account's own writes gave the resource
+	Outdated  []string // the versions that those writes replaced
+}
+
+var noMore More
+
+// Has is for reading More.
+func (w *Write) Has() *More {
+	if w.more == nil {
+		return &noMore
+	}
+	return w.more
+}
+
+// Set is for changing More.
+func (w *Write) Set() *More {
+	if w.more == nil {
+		w.more = new(More)
+	}
+	return w.more
+}
+
+// IdempotencyKey is the value of the key's header.
+func (w *Write) IdempotencyKey() string {
+	if w.Key != "" {
+		return w.Key
+	}
+	return `"` + w.ID.String() + `"`
+}
+
+// Size is the length of the body as it is sent.
+func (w *Write) Size() int64 {
+	size := w.BodySize
+	for _, edit := range w.Has().Edits {
+		size += int64(len(edit.Text)) - edit.Len
+	}
+	return size
+}
+
+// Receipt is what is remembered of a write after it has left.
+func (w *Write) Receipt(state State, serverID string, now int64) *Write {
+	return &Write{
+		Seq: w.Seq, ID: w.ID, Owner: w.Owner, Method: w.Method, URL: w.URL, Lane: w.Lane, Created: w.Created,
+		BodySize: w.Size(), Retries: w.Retries, Kind: w.Kind, Meta: w.Meta, OwnID: w.OwnID, State: state,
+		more: &More{ServerID: serverID, Finished: now},
+	}
+}
