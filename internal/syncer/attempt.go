@@ -1,0 +1,126 @@
+package syncer
+
+import "github.com/wasm-outbox/wasm-outbox/internal/queue"
+
+// slowBytesPerSecond is the slowest connection that a large body's timeout allows for.
+const slowBytesPerSecond = 32 << 10
+
+// An attempt is one try at delivering a write.
+type attempt struct {
+	write  *queue.Write
+	route  *Route
+	forced bool // by a flush, so it spends no retry
+
+	credential credential // of the latest request
+	upload     *upload    // nil for a plain request
+}
+
+func (e *Engine) start(w *queue.Write) {
+	route := e.route(w)
+	if route == nil {
+		e.fail(w, rejected, "No route of the outbox's config covers its URL any more.", nil)
+		return
+	}
+	if e.expire(w) {
+		return
+	}
+	a := &attempt{write: w, route: route, forced: e.lanes.forced[w.Seq]}
+	delete(e.lanes.forced, w.Seq)
+	e.queue.Move(w, queue.Running)
+	e.lanes.running++
+	e.pace(route)
+	e.arm(w)
+
+	if route.uploads(w) {
+		e.startUpload(a)
+		return
+	}
+	account := e.queue.Account(w.Owner)
+	if next := account.Lane(w.Lane).Line; len(next) > 0 {
+		e.fetchAhead(next)
+	} else {
+		e.fetchAhead(account.All.After(w.Seq))
+	}
+	e.loadStored(w, func(stored queue.Bytes, err error) {
+		if err != nil {
+			e.bodyLost(a, err)
+			return
+		}
+		e.catchUpVersion(a, stored, func() {
+			request := Request{Method: w.Method, URL: w.URL, Headers: a.keyed(w.Headers), Body: e.edited(stored, w.Has().Edits)}
+			e.exchange(a, request, func(answer *Answer) { e.settle(a, e.judge(a, answer), answer) })
+		})
+	})
+}
+
+func (a *attempt) keyed(headers queue.Headers) queue.Headers {
+	if a.route.KeyHeader == "" {
+		return headers
+	}
+	return headers.With(a.route.KeyHeader, a.write.IdempotencyKey())
+}
+
+func (e *Engine) pace(route *Route) {
+	if route.MinIntervalMs > 0 {
+		e.hold(holdName{holdPace, route.Prefix}, route.MinIntervalMs, false)
+	}
+}
+
+// exchange sends one request of an attempt, once the disk has all that the request relies on. If
+// something has come to stand in the way meanwhile, the attempt ends and done is not called.
+func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
+	w := a.write
+	commit := e.arm(w)
+	if w.Unsaved {
+		e.save(w)
+	}
+	e.journal.await(max(commit, w.SavedBy), func(err error) {
+		if err != nil || e.obstacleTo(w).stands {
+			e.endAttempt(a)
+			e.callers.recheck = true
+			return
+		}
+		request.Options, request.Route, request.TimeoutMs = w.Options, w.Route-1, a.route.TimeoutMs
+		request.ForCaller = len(e.callers.of[w]) > 0
+		if request.Body != nil {
+			request.TimeoutMs += request.Body.Size() / slowBytesPerSecond * 1000
+		}
+		a.credential = credential{}
+		if queue.Origin(request.URL) == queue.Origin(w.URL) {
+			if e.tokenHasExpired(a.route) {
+				a.credential = e.credential(a.route)
+				e.settle(a, verdict{outcome: Auth, problem: "The token has expired."}, nil)
+				return
+			}
+			request.Headers, a.credential = e.signed(a.route, request.Headers), e.credential(a.route)
+			if a.route.Hooks {
+				request.Write = e.listed(w).JSON()
+			}
+		}
+		w.Tried = true
+		e.log(w, "sending "+request.Method)
+		e.host.Send(request, func(answer *Answer) {
+			answer.secret = secret(a.credential.authorization)
+			done(answer)
+		})
+	})
+}
+
+// endAttempt frees the lane, and leaves the write waiting.
+func (e *Engine) endAttempt(a *attempt) {
+	w := a.write
+	e.lanes.running--
+	if a.upload != nil {
+		e.pull.uploads--
+	}
+	e.disarm(w)
+	if a.upload != nil && w.Tried {
+		e.save(w) // with its mark gone, the record must say how far it got
+	}
+	e.queue.Requeue(w)
+}
+
+func (e *Engine) bodyLost(a *attempt, err error) {
+	e.endAttempt(a)
+	e.fail(a.write, unreadable, "It cannot be sent: "+err.Error()+".", nil)
+}

@@ -1,0 +1,218 @@
+package syncer
+
+import "github.com/wasm-outbox/wasm-outbox/internal/queue"
+
+// Why a caller gets 202.
+const (
+	offline     = "offline"
+	noToken     = "no-token"
+	authFailed  = "auth-failed"
+	serverError = "server-error"
+	waiting     = "waiting"
+)
+
+const (
+	// redispatchMs is how long after its start a worker expects the fetches that the last one left unanswered.
+	redispatchMs = 5000
+	// shortBacklog is the most that a caller waits to see loaded.
+	shortBacklog = 500
+)
+
+// callers are those who still wait for a write's real answer. A write that has none is queued: the
+// outbox owes the app an outcome for it.
+type callers struct {
+	of       map[*queue.Write][]caller
+	waiting  queue.Line // the keys of that map
+	deadline int64      // steady; no caller's is earlier
+	recheck  bool       // something has come to stand in the way
+
+	// When a worker stops, Chromium dispatches the fetches that it had not answered to the next one, with
+	// nothing to tell them from new ones. Taken as new, they would be applied twice.
+	orphans  map[orphanName]queue.Line
+	orphaned queue.Line
+	lastSeq  int64 // the last position that such a fetch can have
+}
+
+type caller struct {
+	Caller
+	deadline int64 // steady
+}
+
+type orphanName struct {
+	page  string
+	print int64
+}
+
+func (e *Engine) addCaller(w *queue.Write, c Caller, patienceMs int64) {
+	e.wait(w, caller{c, e.steady + patienceMs})
+}
+
+func (e *Engine) wait(w *queue.Write, c caller) {
+	cs := &e.callers
+	cs.of[w], cs.waiting = append(cs.of[w], c), cs.waiting.With(w)
+}
+
+// join makes one more caller of a write that is already there.
+func (e *Engine) join(w *queue.Write, c caller) {
+	if len(e.callers.of[w]) == 0 {
+		e.tellQueued(w, c, waiting)
+		return
+	}
+	e.wait(w, c)
+	e.review(w)
+}
+
+func (e *Engine) takeCallers(w *queue.Write) []caller {
+	cs := &e.callers
+	taken := cs.of[w]
+	if taken != nil {
+		delete(cs.of, w)
+		cs.waiting = cs.waiting.Without(w)
+		e.journal.wanted = e.journal.wanted || w.Page != "" // see head.Unanswered
+	}
+	return taken
+}
+
+// release gives 202 to those who wait for w, or for a write merged into it.
+func (e *Engine) release(w *queue.Write, reason string) {
+	if len(e.callers.of[w]) == 0 {
+		return
+	}
+	for _, member := range e.queue.Group(w) {
+		for _, c := range e.takeCallers(member) {
+			e.tellQueued(member, c, reason)
+		}
+	}
+	e.log(w, "queued: "+reason)
+	e.callers.recheck = true
+}
+
+func (e *Engine) tellQueued(w *queue.Write, c caller, reason string) {
+	listed := ""
+	if route := e.route(w); route != nil && route.Hooks {
+		listed = e.listed(w).JSON()
+	}
+	c.Queued(w.ID, reason, listed)
+}
+
+func (e *Engine) reviewCallers() {
+	cs := &e.callers
+	if !cs.recheck && cs.deadline > e.steady {
+		return
+	}
+	cs.deadline = never
+	for _, w := range cs.waiting.Copy() {
+		e.review(w)
+	}
+	cs.recheck = false // what was released can only have held up later writes, and those have been seen
+}
+
+// review releases a stored write's callers if their answer is not to be expected in time.
+func (e *Engine) review(w *queue.Write) {
+	cs := &e.callers
+	if w.State == queue.Storing || len(cs.of[w]) == 0 {
+		return
+	}
+	deadline := int64(never)
+	for _, c := range cs.of[w] {
+		deadline = min(deadline, c.deadline)
+	}
+	w = e.queue.Survivor(w)
+	reason := e.whyQueued(w)
+	if reason == "" && deadline <= e.steady {
+		reason = waiting
+	}
+	if reason != "" {
+		e.release(w, reason)
+	} else {
+		cs.deadline = min(cs.deadline, deadline)
+	}
+}
+
+// whyQueued is empty while w is on its way.
+func (e *Engine) whyQueued(w *queue.Write) string {
+	if w.State == queue.Running {
+		return ""
+	}
+	if reason := e.obstacleTo(w).reason; reason != "" {
+		return reason
+	}
+	if lane := e.queue.Account(w.Owner).Lane(w.Lane); lane != nil && lane.Running == nil && lane.Line[0].Seq < w.Seq {
+		if reason := e.obstacleTo(lane.Line[0]).reason; reason != "" {
+			return reason
+		}
+	}
+	// A block behind a write whose own caller still waits will be over as soon as that one is answered.
+	blocked := w.State == queue.Blocked && (len(w.Parents) > 0 || len(e.callers.of[w.Blocker()]) == 0)
+	if blocked || !e.backlog.loaded && e.backlog.stored > shortBacklog {
+		return waiting
+	}
+	return ""
+}
+
+// ifCallersStay says whether the real answer to w would reach all who made it. If not, they get 202.
+func (e *Engine) ifCallersStay(w *queue.Write, done func(stay bool)) {
+	var all []caller
+	if len(e.callers.of[w]) > 0 {
+		for _, member := range e.queue.Group(w) {
+			all = append(all, e.callers.of[member]...)
+		}
+	}
+	var ask func(present bool)
+	ask = func(present bool) {
+		if present && len(all) > 0 {
+			next := all[0]
+			all = all[1:]
+			next.Present(ask)
+			return
+		}
+		if !present {
+			e.release(w, waiting)
+		}
+		done(len(e.callers.of[w]) > 0)
+	}
+	ask(true)
+}
+
+// findOrphans reads the writes whose callers the last worker left unanswered.
+func (e *Engine) findOrphans(done func(error)) {
+	var queries []queue.Query
+	for _, span := range e.head.Unanswered {
+		queries = append(queries, queue.Query{Table: queue.Writes, From: queue.Key(span.From), Through: queue.Key(span.To)})
+	}
+	if queries == nil {
+		done(nil)
+		return
+	}
+	e.store.Read(queries, func(results [][]queue.Row, err error) {
+		cs := &e.callers
+		for _, rows := range results {
+			for _, row := range rows {
+				if w, err := queue.ParseRecord(row.Text); err == nil && w.Page != "" {
+					name := orphanName{w.Page, w.Print}
+					cs.orphans[name], cs.orphaned = cs.orphans[name].With(w), cs.orphaned.With(w)
+				}
+			}
+		}
+		cs.lastSeq = never
+		e.after(redispatchMs, func() {
+			cs.lastSeq, cs.orphaned, e.journal.wanted = e.head.LastSeq, nil, true
+		})
+		done(err)
+	})
+}
+
+// joinOrphan answers w's caller with the write that the last worker stored for this very fetch.
+func (e *Engine) joinOrphan(w *queue.Write) bool {
+	cs := &e.callers
+	name := orphanName{w.Page, w.Print}
+	if len(cs.orphans[name]) == 0 || w.Seq > cs.lastSeq {
+		return false
+	}
+	orphan := cs.orphans[name][0]
+	cs.orphans[name], cs.orphaned = cs.orphans[name][1:], cs.orphaned.Without(orphan)
+	for _, c := range e.withdraw(w) {
+		e.tellQueued(orphan, c, waiting)
+	}
+	return true
+}

@@ -1,0 +1,179 @@
+// Package syncer is the engine: it takes writes in, sends them in their turn, and settles what each
+// attempt came to.
+//
+// It is a state machine with no goroutines and no I/O of its own. Every input, and every callback of
+// its Host and Store, runs inside Step. Memory changes first and the journal follows; nothing is sent,
+// and nobody is told, until the journal has caught up with what that relies on.
+//
+// A write passes through intake.go, dispatch.go, attempt.go, verdict.go and settle.go.
+package syncer
+
+import (
+	"math"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+const never = math.MaxInt64
+
+type Engine struct {
+	config Config
+	host   Host
+	store  queue.Store
+	queue  *queue.Queue
+
+	now, steady int64 // as of this Step
+	timers      []timer
+	wakeAt      int64 // the steady time that the Host is to call at
+
+	head     head
+	session  session
+	settings settings
+	journal  journal
+	backlog  backlog
+	callers  callers
+	holds    holds
+	lanes    lanes
+	bodies   bodyCache
+	receipts receipts
+	tokens   tokens
+	pull     puller
+	status   status
+	texts    map[string]string // see intern
+
+	// jobs counts the work under way that no Running write or commit stands for.
+	jobs int
+	busy bool
+}
+
+type timer struct {
+	at  int64 // steady
+	run func()
+}
+
+// New makes an engine that does nothing until Start.
+func New(config Config, host Host, store queue.Store) *Engine {
+	return &Engine{
+		config:   config,
+		host:     host,
+		store:    store,
+		queue:    queue.New(),
+		wakeAt:   never,
+		callers:  callers{of: map[*queue.Write][]caller{}, orphans: map[orphanName]queue.Line{}, deadline: never},
+		holds:    holds{all: map[holdName]hold{}, due: never, offset: math.MinInt64},
+		lanes:    lanes{armedBy: map[*queue.Write]int64{}, forced: map[int64]bool{}},
+		bodies:   bodyCache{chunks: map[string]*cachedChunk{}},
+		receipts: receipts{unsaved: map[queue.ID]*queue.Write{}, inUse: map[queue.ID]bool{}},
+		pull:     puller{feeds: map[int64]*feed{}},
+		status:   status{failed: map[int64]bool{}, due: never},
+		texts:    map[string]string{},
+	}
+}
+
+// Step runs one input, and then all that has become possible. It must not be called from within itself.
+func (e *Engine) Step(input func()) {
+	e.now, e.steady = e.host.Now()
+	e.watchClock()
+	input()
+	e.runTimers()
+	if e.backlog.opened {
+		e.advance()
+	}
+}
+
+func (e *Engine) advance() {
+	e.endDueHolds()
+	if e.backlog.loaded {
+		e.applyHandovers()
+		e.expireOldWrites()
+		e.dispatch()
+		e.pullIfDue()
+		e.refreshIfWanted()
+	}
+	e.reviewCallers()
+	e.sendLookups()
+	e.commit()
+
+	busy := e.jobs > 0 || e.lanes.running > 0 || e.journal.busy() || e.lanes.pacing
+	if !busy && e.backlog.loaded {
+		e.tokens.verifiedFor = 0 // the pass is over
+		e.completeSync()
+		busy = e.pruneIfDue()
+	}
+	if busy != e.busy {
+		e.busy = busy
+		e.host.SetBusy(busy)
+	}
+	e.announceStatus()
+	e.setWake()
+}
+
+// after runs a function in a later Step.
+func (e *Engine) after(ms int64, run func()) {
+	e.timers = append(e.timers, timer{e.steady + max(ms, 1), run})
+}
+
+func (e *Engine) runTimers() {
+	for i := 0; i < len(e.timers); {
+		if t := e.timers[i]; t.at <= e.steady {
+			e.timers = append(e.timers[:i], e.timers[i+1:]...)
+			t.run()
+		} else {
+			i++
+		}
+	}
+}
+
+func (e *Engine) setWake() {
+	at := min(e.callers.deadline, e.status.due)
+	for _, t := range e.timers {
+		at = min(at, t.at)
+	}
+	if due := min(e.holds.due, e.backlog.nextExpiry); due != never {
+		at = min(at, e.steady+due-e.now)
+	}
+	if e.wakeAt <= e.steady {
+		e.wakeAt = never
+	}
+	if at < e.wakeAt {
+		e.wakeAt = at
+		e.host.WakeIn(max(at-e.steady, 0))
+	}
+}
+
+// Alarm is the input for the Step that Host.WakeIn asked for.
+func (e *Engine) Alarm() { e.wakeAt = never }
+
+// read asks the store until it answers: an error is never taken for an empty table.
+func (e *Engine) read(queries []queue.Query, done func([][]queue.Row)) {
+	e.jobs++
+	e.store.Read(queries, func(rows [][]queue.Row, err error) {
+		e.jobs--
+		if err == nil {
+			done(rows)
+			return
+		}
+		e.storageTrouble(err)
+		e.after(storageRetryMs, func() { e.read(queries, done) })
+	})
+}
+
+// intern lets the many writes with the same headers, lane or page share one copy of the text.
+func (e *Engine) intern(w *queue.Write) {
+	if len(e.texts) > 1000 {
+		clear(e.texts)
+	}
+	for _, text := range []*string{&w.Method, (*string)(&w.Headers), &w.Options, &w.Lane, &w.Page, &w.Kind} {
+		if shared, ok := e.texts[*text]; ok {
+			*text = shared
+		} else {
+			e.texts[*text] = *text
+		}
+	}
+}
+
+func (e *Engine) log(w *queue.Write, step string) {
+	if e.config.Debug {
+		e.host.Log(w.Method + " " + w.URL + " (" + w.ID.String() + "): " + step)
+	}
+}

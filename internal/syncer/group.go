@@ -1,0 +1,183 @@
+package syncer
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+const (
+	maxPatchBytes   = 64 << 10 // larger PATCHes are not merged
+	maxChainedBytes = 8 << 20  // the version in a larger body is left as it is
+	maxOutdated     = 256
+)
+
+// coalesce lets a write that has just been stored replace earlier ones.
+func (e *Engine) coalesce(w *queue.Write) {
+	if route := e.route(w); route == nil || !route.Coalesce || route.uploads(w) {
+		return
+	}
+	for old := e.replaceable(w); old != nil; old = e.replaceable(w) {
+		if w.Method == "PATCH" {
+			e.mergePatch(old, w)
+			return
+		}
+		e.fold(old, w)
+	}
+}
+
+func (e *Engine) replaceable(w *queue.Write) *queue.Write {
+	if !e.queue.Has(w) {
+		return nil
+	}
+	return e.queue.Replaceable(w, func(other *queue.Write) bool { return e.route(other) == e.route(w) })
+}
+
+// fold makes one write stand for another. All of a group have callers waiting, or none has.
+func (e *Engine) fold(w, survivor *queue.Write) {
+	if len(e.callers.of[w]) == 0 || len(e.callers.of[survivor]) == 0 {
+		e.release(w, waiting)
+		e.release(survivor, waiting)
+	}
+	e.log(w, "merged into "+survivor.ID.String())
+	e.passOnVersion(w, nil, nil)
+	e.dropBody(w)
+	e.queue.Merge(w, survivor)
+	e.save(w)
+	// The survivor must not reach the server while the disk still has w as a write to send.
+	survivor.SavedBy = e.journal.next()
+	if survivor.State.Waiting() {
+		e.queue.Requeue(survivor)
+	}
+}
+
+// mergePatch gives w a body that holds old's members too. PATCHes that come meanwhile wait their turn.
+func (e *Engine) mergePatch(old, w *queue.Write) {
+	if w.Pending || old.Size() > maxPatchBytes || w.Size() > maxPatchBytes || !queue.IsText(w.Headers.Get("content-type")) {
+		return
+	}
+	oldBody, oldEdits, edits := old.BodyID, len(old.Has().Edits), len(w.Has().Edits)
+	e.setPending(w, true)
+	finish := func(body *newBody) {
+		e.setPending(w, false)
+		unchanged := old.BodyID == oldBody && len(old.Has().Edits) == oldEdits && len(w.Has().Edits) == edits
+		if body != nil && unchanged && e.replaceable(w) == old {
+			print := w.Print // still that of the fetch that made it
+			e.fold(old, w)
+			e.replaceBody(w, body)
+			w.Print, w.Unsaved = print, true
+			e.sift(w)
+			e.save(w)
+			e.link(w)
+		} else if body != nil {
+			e.abandon(body)
+		}
+		if next := e.queue.NextToResource(w); next != nil {
+			e.coalesce(next)
+		}
+	}
+	e.bodyText(old, func(older []byte) {
+		e.bodyText(w, func(newer []byte) {
+			merged, ok := queue.MergePatches(older, newer)
+			if !ok {
+				finish(nil)
+				return
+			}
+			body := e.newBody(w, w.Headers.Get("content-type"), e.host.Text(merged), e.nextSeq())
+			e.readBody(body, true, func(problem *refusal) {
+				if problem != nil {
+					body = nil
+				}
+				finish(body)
+			})
+		})
+	})
+}
+
+// bodyText gives nil for a body that cannot be read.
+func (e *Engine) bodyText(w *queue.Write, done func([]byte)) {
+	e.loadBody(w, func(body queue.Bytes, _ error) {
+		contents(body, func(text []byte, _ error) { done(text) })
+	})
+}
+
+// passOnVersion tells the next write to w's URL which versions are outdated by the account's own
+// writes, and by what. That write tells the one after it, so a long chain costs one record a step.
+// The answer is nil if w was not delivered.
+func (e *Engine) passOnVersion(w *queue.Write, route *Route, answer *Answer) {
+	version := w.Has().Version
+	switch {
+	case answer == nil:
+	case route.ChainETag:
+		version = answer.Headers.Get("etag")
+	case route.ChainFrom != "":
+		version = string(jsontext.Parse(firstBytes(answer.Body, maxChainedBytes)).Pointer(route.ChainFrom).Raw)
+	}
+	if version == "" {
+		return
+	}
+	if next := e.queue.NextToResource(w); next != nil && !next.Tried {
+		next.Set().Version, next.Set().Outdated = version, w.Has().Outdated
+		if next.State == queue.Storing {
+			next.Unsaved = true
+		} else {
+			e.save(next)
+		}
+	}
+}
+
+// catchUpVersion replaces an outdated version in a write that is about to be sent.
+func (e *Engine) catchUpVersion(a *attempt, stored queue.Bytes, done func()) {
+	w, route := a.write, a.route
+	if route.ChainETag {
+		// No If-Match, or *, asks for no version.
+		if old := w.Headers.Get("if-match"); old != "" && old != "*" && isOutdated(w, old) {
+			w.Headers, w.Unsaved = w.Headers.With("if-match", w.Has().Version), true
+		}
+	}
+	if route.ChainTo == "" || w.BodySize > maxChainedBytes {
+		done()
+		return
+	}
+	contents(stored, func(text []byte, _ error) {
+		if edit, old, ok := versionEdit(jsontext.Parse(text), route.ChainTo, w.Has().Version); ok && isOutdated(w, old) {
+			w.AddEdit(edit)
+		}
+		done()
+	})
+}
+
+// isOutdated reports whether the version that w names is to be replaced. It also notes the version
+// that w goes out with, which w's own success will outdate.
+func isOutdated(w *queue.Write, version string) bool {
+	more := w.Set()
+	outdated := more.Version != "" && more.Version != version && slices.Contains(more.Outdated, version)
+	if outdated {
+		version = more.Version
+	} else if more.Version != "" && more.Version != version {
+		more.Version, more.Outdated = "", nil // the app has seen someone else's change
+	}
+	if !slices.Contains(more.Outdated, version) {
+		more.Outdated = append(slices.Clip(more.Outdated), version)
+	}
+	if len(more.Outdated) > maxOutdated { // the first is the one that a whole offline session names
+		more.Outdated = append(more.Outdated[:1], more.Outdated[2:]...)
+	}
+	return outdated
+}
+
+// versionEdit puts a version at a pointer. Where the body names none, as when it makes a new file, old is empty.
+func versionEdit(body jsontext.Value, pointer, version string) (edit queue.Edit, old string, ok bool) {
+	if at := body.Pointer(pointer); at.Kind != jsontext.Missing {
+		return queue.Edit{At: int64(at.At), Len: int64(len(at.Raw)), Text: version}, string(at.Raw), true
+	}
+	slash := strings.LastIndexByte(pointer, '/')
+	parent := body.Pointer(pointer[:slash])
+	member := jsontext.Quote(jsontext.PointerName(pointer[slash+1:])) + ":" + version
+	if strings.Trim(string(parent.Raw), "{} \t\r\n") != "" {
+		member += ","
+	}
+	return queue.Edit{At: int64(parent.At) + 1, Text: member}, "", parent.Kind == jsontext.Map
+}

@@ -1,0 +1,95 @@
+package syncer
+
+import (
+	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// The names of the rows in queue.Notes. Those that end in a slash are prefixes.
+const (
+	headNote     = "head"
+	sessionNote  = "session"
+	settingsNote = "settings"
+	holdNote     = "hold/"
+	feedNote     = "feed/"
+	pageNote     = "page/"
+	stagingNote  = "staging/"
+)
+
+// The head goes into every commit. It holds what a new worker needs in order to store a write before
+// it has read the backlog.
+type head struct {
+	LastSeq     int64
+	LastOutcome int64
+	Count       int64
+	HasReceipts bool
+	PrunedAt    int64
+
+	// Armed writes may go out with no further commit, so after a kill they are MaybeApplied.
+	Armed spans
+	// Unanswered writes had a caller waiting. After a kill, Chromium dispatches their fetch again.
+	Unanswered spans
+	// Damaged records have been reported.
+	Damaged spans
+
+	Tallies []tally
+}
+
+func (h *head) bind(f *jsontext.Form) {
+	f.Int("lastSeq", &h.LastSeq)
+	f.Int("lastOutcome", &h.LastOutcome)
+	f.Int("count", &h.Count)
+	f.Bool("hasReceipts", &h.HasReceipts)
+	f.Int("prunedAt", &h.PrunedAt)
+	h.Armed.bind(f, "armed")
+	h.Unanswered.bind(f, "unanswered")
+	h.Damaged.bind(f, "damaged")
+	jsontext.Objects(f, "tallies", &h.Tallies, (*tally).bind)
+}
+
+func (e *Engine) headRecord() string {
+	h := &e.head
+	if e.backlog.loaded { // until then, the last worker's marks have yet to reach their writes
+		h.Armed = h.Armed[:0].with(e.lanes.armed)
+	}
+	h.Count = e.count()
+	h.Unanswered = h.Unanswered[:0].with(e.callers.orphaned).with(e.callers.waiting)
+	return jsontext.Encode(h.bind)
+}
+
+func (e *Engine) nextSeq() int64 {
+	e.head.LastSeq++
+	return e.head.LastSeq
+}
+
+// spans are a set of positions. Those that come together take the room of one.
+type spans []span
+
+type span struct{ From, To int64 }
+
+func (s *spans) bind(f *jsontext.Form, name string) {
+	jsontext.Objects(f, name, (*[]span)(s), func(s *span, f *jsontext.Form) {
+		f.Int("from", &s.From)
+		f.Int("to", &s.To)
+	})
+}
+
+func (s spans) with(writes queue.Line) spans {
+	for _, w := range writes {
+		if last := len(s) - 1; last >= 0 && s[last].To+1 == w.Seq {
+			s[last].To++
+		} else {
+			s = append(s, span{w.Seq, w.Seq})
+		}
+	}
+	return s
+}
+
+func (s spans) has(seq int64) bool {
+	for _, span := range s {
+		if span.From <= seq && seq <= span.To {
+			return true
+		}
+	}
+	return false
+}

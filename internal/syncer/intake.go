@@ -1,0 +1,167 @@
+package syncer
+
+import "github.com/wasm-outbox/wasm-outbox/internal/queue"
+
+const (
+	maxWrites    = 100_000
+	maxBodyBytes = 1 << 30
+)
+
+// A refusal is why a write or a message is turned down, with nothing changed.
+type refusal struct{ code, message string }
+
+func storageFailed(err error) *refusal {
+	return &refusal{"storage-failed", "The outbox's storage failed: " + err.Error()}
+}
+
+func badMessage(message string) *refusal { return &refusal{"bad-message", message} }
+
+// Catch takes on a request. Its place is fixed now, since bodies finish reading in any order.
+func (e *Engine) Catch(in Incoming) {
+	w := e.newWrite(in, e.host.NewID())
+	if e.takePlace(w, in.Caller, e.route(w).RespondWithinMs) {
+		in.Read(func(body queue.Bytes, err error) {
+			if err != nil {
+				e.refuse(w, &refusal{"storage-failed", "Its body could not be read: " + err.Error()})
+			} else {
+				e.storeWrite(w, body)
+			}
+		})
+	}
+}
+
+func (e *Engine) newWrite(in Incoming, id queue.ID) *queue.Write {
+	route := &e.config.Routes[in.Route]
+	w := &queue.Write{
+		Seq: e.nextSeq(), ID: id, State: queue.Storing, Created: e.now, Route: in.Route + 1, Page: in.Page,
+		Method: in.Method, URL: in.URL, Headers: in.Headers, Options: in.Options, Lane: in.Lane,
+		Priority: route.Priority, Mentions: queue.URLMentions(in.URL),
+	}
+	if w.Lane == "" {
+		w.Lane = route.defaultLane()
+	}
+	w.Owner = e.session.Owner
+	if !route.Cookie {
+		w.Owner = e.authorOf(w.Headers.Get("authorization"))
+		w.Headers = w.Headers.Without("authorization")
+	}
+	if w.Key = w.Headers.Get(route.KeyHeader); w.Key != "" {
+		w.AppKey = true
+	}
+	e.intern(w)
+	return w
+}
+
+func (e *Engine) takePlace(w *queue.Write, c Caller, patienceMs int64) bool {
+	e.pull.noPage = false
+	if e.count() >= maxWrites {
+		c.Refuse("queue-full", "The outbox is full: it holds 100,000 writes.")
+		return false
+	}
+	e.jobs++
+	e.addCaller(w, c, patienceMs)
+	if e.backlog.loaded {
+		e.queue.Add(w)
+	} else {
+		e.backlog.early = append(e.backlog.early, w)
+	}
+	return true
+}
+
+func (e *Engine) storeWrite(w *queue.Write, bytes queue.Bytes) {
+	body := e.newBody(w, w.Headers.Get("content-type"), bytes, w.Seq)
+	e.readBody(body, false, func(problem *refusal) {
+		if problem != nil {
+			e.refuse(w, problem)
+			return
+		}
+		body.giveTo(w)
+		if e.joinOrphan(w) || e.joinTwin(w) {
+			e.abandon(body)
+			return
+		}
+		e.offerWrite(w, body)
+	})
+}
+
+func (e *Engine) offerWrite(w *queue.Write, body *newBody) {
+	if e.backlog.loaded {
+		e.sift(w)
+		e.armIfNear(w)
+	}
+	e.journal.offer(func() []queue.Op {
+		return append(body.lastOps(), queue.Put(queue.Writes, queue.Key(w.Seq), w.Record()))
+	}, func(err error) {
+		if err != nil {
+			e.abandon(body)
+			e.refuse(w, storageFailed(err))
+			return
+		}
+		e.jobs--
+		e.log(w, "stored")
+		e.accept(w)
+		if e.lanes.armedBy[w] != 0 || len(e.callers.of[w]) > 0 {
+			e.keepBody(body)
+		}
+	})
+}
+
+// accept starts a write's life in the queue. From here on it cannot be refused.
+func (e *Engine) accept(w *queue.Write) {
+	if !e.queue.Has(w) {
+		w.State = queue.Queued
+		if e.backlog.loaded {
+			e.admitStored(w)
+		}
+		e.review(w)
+		return
+	}
+	if twin := e.queue.Twin(w); twin != nil { // they were being stored at the same time
+		e.queue.Remove(w)
+		w.State = queue.Queued
+		e.admitStored(w)
+		return
+	}
+	e.queue.Move(w, queue.Queued)
+	e.noteExpiry(w)
+	e.link(w)
+	e.review(w)
+	e.coalesce(w)
+}
+
+// withdraw gives up the place of a write that will not be stored.
+func (e *Engine) withdraw(w *queue.Write) []caller {
+	e.jobs--
+	e.backlog.early = e.backlog.early.Without(w)
+	if e.queue.Has(w) {
+		e.queue.Remove(w)
+		e.tellChildren(w.ID, nil)
+	}
+	return e.takeCallers(w)
+}
+
+func (e *Engine) refuse(w *queue.Write, problem *refusal) {
+	e.log(w, "refused: "+problem.message)
+	for _, c := range e.withdraw(w) {
+		c.Refuse(problem.code, problem.message)
+	}
+}
+
+// joinTwin hands w's caller to the stored write that has the same key from the app.
+func (e *Engine) joinTwin(w *queue.Write) bool {
+	twin := e.queue.Twin(w)
+	if twin == nil || !e.backlog.loaded {
+		return false
+	}
+	if twin.Print != w.Print {
+		e.refuse(w, &refusal{"key-reused", "A waiting write has this idempotency key and another body. Give each write its own key."})
+		return true
+	}
+	for _, c := range e.withdraw(w) {
+		e.join(twin, c)
+	}
+	if survivor := e.queue.Survivor(twin); survivor.State.Stuck() && !survivor.Pending {
+		e.requeue(survivor)
+	}
+	return true
+}

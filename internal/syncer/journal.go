@@ -1,0 +1,184 @@
+package syncer
+
+import (
+	"errors"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+const storageRetryMs = 1000
+
+// The journal brings the disk up to date with memory, one commit at a time. All that happens during
+// one commit shares the next.
+//
+// Changes that memory has made are facts, and are tried until they stick. Offers bring new data, for
+// which there may be no room: memory changes only once they are stored.
+type journal struct {
+	facts   []queue.Op
+	offers  []*offer
+	waiters []waiter
+
+	needed   bool // the next commit must be made, and be durable
+	wanted   bool // the next commit should be made, for the head's sake
+	inFlight bool
+	stalled  bool // facts alone have failed, and wait for a timer
+
+	started, durable int64 // commit numbers
+
+	// After a failure the facts go alone, and then each offer of that commit, to find which does not fit.
+	factsAlone bool
+	suspects   int
+}
+
+type offer struct {
+	ops  func() []queue.Op // called for each try
+	done func(error)
+}
+
+type waiter struct {
+	commit  int64
+	patient bool // it hears only of success
+	done    func(error)
+}
+
+func (j *journal) busy() bool {
+	return j.inFlight || len(j.offers) > 0 || (j.needed || j.wanted) && !j.stalled
+}
+
+func (j *journal) add(ops ...queue.Op) {
+	j.facts, j.needed = append(j.facts, ops...), true
+}
+
+// next makes sure of another durable commit, and gives its number.
+func (j *journal) next() int64 {
+	j.needed = true
+	return j.started + 1
+}
+
+// await calls done when that commit is durable, or when it is plain that it will not be soon.
+func (j *journal) await(commit int64, done func(error)) {
+	if commit <= j.durable {
+		done(nil)
+	} else {
+		j.waiters = append(j.waiters, waiter{commit: commit, done: done})
+	}
+}
+
+// then awaits all that has happened so far.
+func (j *journal) then(done func(error)) { j.await(j.next(), done) }
+
+// once calls done when all that has happened so far is durable, however long that takes.
+func (j *journal) once(done func()) {
+	j.waiters = append(j.waiters, waiter{j.next(), true, func(error) { done() }})
+}
+
+func (j *journal) offer(ops func() []queue.Op, done func(error)) {
+	j.offers = append(j.offers, &offer{ops, done})
+}
+
+func (e *Engine) save(w *queue.Write) {
+	e.journal.add(queue.Put(queue.Writes, queue.Key(w.Seq), w.Record()))
+	if w.Unsaved {
+		w.Unsaved, w.SavedBy = false, e.journal.next()
+	}
+}
+
+func (e *Engine) saveNote(name, text string) { e.journal.add(queue.Put(queue.Notes, name, text)) }
+
+func (e *Engine) drop(table queue.Table, key string) { e.journal.add(queue.Delete(table, key, key)) }
+
+func (e *Engine) commit() {
+	j := &e.journal
+	if j.inFlight || !j.busy() {
+		return
+	}
+	offers := j.offers
+	switch {
+	case j.factsAlone:
+		offers = nil
+	case j.suspects > 0:
+		offers = offers[:1]
+	}
+	facts, needed := j.facts, j.needed
+	j.facts, j.offers = nil, j.offers[len(offers):]
+	j.needed, j.wanted, j.factsAlone, j.inFlight = false, false, false, true
+	j.started++
+
+	ops := facts
+	for _, o := range offers {
+		ops = append(ops, o.ops()...)
+	}
+	ops = append(ops, queue.Put(queue.Notes, headNote, e.headRecord()))
+	durable := needed || len(offers) > 0
+	e.store.Commit(ops, durable, func(err error) {
+		j.inFlight = false
+		if err == nil {
+			e.committed(offers, durable)
+			return
+		}
+		j.facts = append(facts[:len(facts):len(facts)], j.facts...)
+		j.needed = j.needed || needed
+		e.commitFailed(offers, err)
+	})
+}
+
+func (e *Engine) committed(offers []*offer, durable bool) {
+	j := &e.journal
+	j.stalled = false
+	j.suspects = max(0, j.suspects-len(offers))
+	if durable {
+		j.durable = j.started
+	}
+	for _, o := range offers {
+		o.done(nil)
+	}
+	j.wake(func(w waiter) bool { return w.commit <= j.durable }, nil)
+}
+
+func (e *Engine) commitFailed(offers []*offer, err error) {
+	j := &e.journal
+	if errors.Is(err, queue.ErrWiped) {
+		// Who is signed in is still true. Writes that have lost their bodies fail when their turn comes.
+		j.offers = append(offers[:len(offers):len(offers)], j.offers...)
+		clear(e.pull.feeds)
+		e.saveSession()
+		e.saveSettings()
+		return
+	}
+	j.factsAlone = len(offers) > 0 && j.needed && !j.stalled
+	switch {
+	case len(offers) == 1:
+		j.suspects = max(0, j.suspects-1)
+		offers[0].done(err)
+	case len(offers) > 1:
+		j.offers, j.suspects = append(offers[:len(offers):len(offers)], j.offers...), len(offers)
+	case j.needed && !j.stalled:
+		j.stalled = true
+		e.storageTrouble(err)
+		e.after(storageRetryMs, func() { j.stalled = false })
+	}
+	if j.stalled {
+		j.wake(func(w waiter) bool { return !w.patient }, err)
+	}
+}
+
+// wake calls the waiters that are due, in order.
+func (j *journal) wake(due func(waiter) bool, err error) {
+	var called, kept []waiter
+	for _, w := range j.waiters {
+		if due(w) {
+			called = append(called, w)
+		} else {
+			kept = append(kept, w)
+		}
+	}
+	j.waiters = kept
+	for _, w := range called {
+		w.done(err)
+	}
+}
+
+func (e *Engine) storageTrouble(err error) {
+	e.status.lastError = "The outbox's storage failed, and is being tried again: " + err.Error()
+	e.callers.recheck = true
+}

@@ -1,0 +1,137 @@
+package syncer
+
+import "github.com/wasm-outbox/wasm-outbox/internal/queue"
+
+// Host is the world around the engine, but for the disk. Every done is called once, later, and inside
+// Engine.Step.
+type Host interface {
+	// Now gives milliseconds since the epoch, which can jump, and since some fixed moment, which cannot.
+	Now() (wall, steady int64)
+	// WakeIn asks for a Step after that long, in place of any asked for before.
+	WakeIn(ms int64)
+	// Random is from 0 up to 1.
+	Random() float64
+	NewID() queue.ID
+
+	Text(text string) queue.Chunk
+	Join(parts []queue.Bytes) queue.Bytes
+
+	// RouteOf is the index of the route that covers a request, or -1. With no method, nothing is excluded.
+	RouteOf(url, method string) int
+	Send(request Request, done func(*Answer))
+
+	// Announce posts events to every page.
+	Announce(events []string)
+	// AnyPage says whether a page is open.
+	AnyPage(done func(bool))
+	// SetBusy says whether the worker should be kept alive.
+	SetBusy(busy bool)
+	// RequestSync registers for Background Sync, where there is such a thing.
+	RequestSync()
+	// Ask calls one of the app's hooks. The argument and the result are JSON.
+	Ask(hook Hook, argument string, timeoutMs int64, done func(result string, err error))
+	Log(line string)
+}
+
+// A Hook is a question that only the app can answer.
+type Hook string
+
+const (
+	RefreshToken   Hook = "refreshToken" // a page answers, or else the config's hook
+	CurrentAccount Hook = "currentAccount"
+	PullURL        Hook = "pullUrl"
+)
+
+// A Request is one exchange with a server.
+type Request struct {
+	Method, URL string
+	Headers     queue.Headers
+	Options     string // fetch options, as JSON
+	Body        queue.Bytes
+	TimeoutMs   int64
+
+	Route     int
+	Write     string // the listed write, as JSON, if the route's hooks are to run
+	ForCaller bool   // the response may be handed to a Caller
+	Pull      bool   // a 2xx goes to the app's pull.read
+}
+
+// A Failure is why an exchange has no usable answer.
+type Failure string
+
+const (
+	NetworkFailure Failure = "network"
+	Timeout        Failure = "timeout"
+	BeforeSendHook Failure = "beforeSend" // nothing was sent
+	AfterSendHook  Failure = "afterSend"  // classify or pull.read; the rest of the Answer is filled in
+)
+
+// An Answer is how an exchange ended, with the whole body read.
+type Answer struct {
+	Failure Failure
+	Error   string
+
+	Status       int // 0 if the browser hides it
+	Headers      queue.Headers
+	Body         queue.Chunk
+	RedirectedTo string // the final URL, or the request's own if the browser hides that
+	Location     string // the header, made absolute
+
+	Classified Outcome // by the route's classify
+	Page       string  // from pull.read, as JSON
+	Response   any     // for Caller.Answer
+
+	secret string // the token that the request carried
+}
+
+// A Caller waits to hear what became of its write. Exactly one of Answer, Queued and Refuse is called.
+type Caller interface {
+	// Present says whether an answer would still reach the app.
+	Present(done func(bool))
+	Answer(answer *Answer)
+	// Queued gets the listed write, as JSON, if the route has hooks.
+	Queued(id queue.ID, reason, listed string)
+	Refuse(code, message string)
+}
+
+// An Incoming is a write as it was caught.
+type Incoming struct {
+	Method, URL string
+	Headers     queue.Headers
+	Options     string
+	Route       int
+	Lane        string // from the route; empty for the default
+	Page        string
+	// Read gives nil for no body.
+	Read   func(done func(queue.Bytes, error))
+	Caller Caller
+}
+
+// A Message is from a page.
+type Message struct {
+	Type   string
+	Fields string // as JSON, without the body
+	Body   queue.Bytes
+	// BodyType is the Content-Type that fetch would give Body.
+	BodyType string
+	// URL, Route and Lane are an ENQUEUE's, as for an Incoming. Route is -1 for none.
+	URL   string
+	Route int
+	Lane  string
+	Reply Reply
+}
+
+// A Reply answers a Message. A long list goes out in parts, so that it is never whole in Go's memory.
+type Reply interface {
+	// Items adds to the reply's list. A body, where there is one, goes into its item.
+	Items(items []string, bodies []Body)
+	// Send ends the reply. The items go under listName.
+	Send(json, listName string)
+}
+
+// A Body is for the app to look at. Bytes is nil for none.
+type Body struct {
+	Bytes  queue.Bytes
+	Type   string
+	AsText bool
+}

@@ -1,0 +1,172 @@
+package syncer
+
+import (
+	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// What the app can do about a write: retry it, perhaps corrected, or discard it.
+
+func wrongState(w *queue.Write, rule string) *refusal {
+	return &refusal{"wrong-state", "The write " + w.ID.String() + " is " + w.State.String() + ", and " + rule + "."}
+}
+
+func (e *Engine) discard(m Message) *refusal {
+	t, problem := e.targetOf(m)
+	w := t.write
+	switch {
+	case problem != nil:
+		return problem
+	case w == nil && !t.repeat:
+		return notFound(t.id)
+	case w == nil:
+	case w.State == queue.Running:
+		return wrongState(w, "cannot be discarded until its attempt has ended")
+	default:
+		e.release(w, waiting)
+		e.log(w, discarded)
+		w.Set().Reason, w.Set().Error = discarded, "The app discarded it."
+		e.reportFailure(w, nil, false)
+		e.passOnVersion(w, nil, nil)
+		e.dropUpload(w)
+		e.remove(w, queue.Discarded, "")
+		if len(e.queue.Account(w.Owner).All) == 0 {
+			e.status.lastError = ""
+		}
+	}
+	e.replyOnceStored(m.Reply)
+	return nil
+}
+
+func (e *Engine) retry(m Message) *refusal {
+	t, problem := e.targetOf(m)
+	w := t.write
+	switch {
+	case problem != nil:
+		return problem
+	case t.repeat && (w == nil || !w.State.Stuck()):
+		e.replyOnceStored(m.Reply)
+		return nil
+	case w == nil:
+		return notFound(t.id)
+	case !w.State.Stuck():
+		return wrongState(w, "only a failed or conflicting write can be retried")
+	case w.URL == "" || w.Has().Reason == unreadable && m.Body == nil:
+		return wrongState(w, "is damaged: send it again with its body, or discard it")
+	}
+	headers, err := w.Headers.Changed(string(jsontext.Parse([]byte(m.Fields)).Get("headers").Raw))
+	if err != nil {
+		return badMessage(err.Error())
+	}
+	if m.Body == nil {
+		e.correct(w, headers, nil)
+		e.replyOnceStored(m.Reply)
+		return nil
+	}
+	// A new file brings its own type. Text keeps the one that the app gave it.
+	old := w.Headers.Get("content-type")
+	isFile := !queue.IsText(m.BodyType) && !queue.IsMultipart(m.BodyType)
+	if m.BodyType != "" && headers.Get("content-type") == old && (old == "" || isFile) {
+		headers = headers.With("content-type", m.BodyType)
+	}
+	e.retryWithBody(w, headers, m)
+	return nil
+}
+
+func (e *Engine) retryWithBody(w *queue.Write, headers queue.Headers, m Message) {
+	owner, bodyID := w.Owner, w.BodyID
+	e.jobs++
+	finish := func(body *newBody, problem *refusal) {
+		e.jobs--
+		if problem == nil && (!e.queue.Has(w) || !w.State.Stuck() || w.Owner != owner || w.BodyID != bodyID) {
+			problem = &refusal{"wrong-state", "The write " + w.ID.String() + " was retried or discarded meanwhile."}
+		}
+		if problem == nil && body != nil {
+			problem = e.checkMentions(w, body)
+		}
+		if problem == nil {
+			e.correct(w, headers, body)
+			e.replyOnceStored(m.Reply)
+			return
+		}
+		if body != nil {
+			e.abandon(body)
+		}
+		replyError(m.Reply, problem)
+	}
+	e.loadBody(w, func(old queue.Bytes, _ error) {
+		sameBytes(old, m.Body, 0, func(same bool) {
+			if same {
+				finish(nil, nil)
+				return
+			}
+			body := e.newBody(w, headers.Get("content-type"), m.Body, e.nextSeq())
+			e.readBody(body, true, func(problem *refusal) { finish(body, problem) })
+		})
+	})
+}
+
+// checkMentions refuses a body that needs a later write, for which w could wait for ever.
+func (e *Engine) checkMentions(w *queue.Write, body *newBody) *refusal {
+	if body.scanner == nil {
+		return nil
+	}
+	for _, m := range body.scanner.Found {
+		if other := e.queue.Get(m.ID); other != nil && other.Seq > w.Seq && other.Method == "POST" && !other.OwnID {
+			return &refusal{"bad-dependency", "The body holds the temporary id of a later write, " + m.ID.String() + ". Send it as a new write."}
+		}
+	}
+	return nil
+}
+
+// correct requeues a stuck write. The body is nil if it stays the same.
+func (e *Engine) correct(w *queue.Write, headers queue.Headers, body *newBody) {
+	route := e.route(w)
+	if route != nil && !route.Cookie {
+		headers = headers.Without("authorization")
+	}
+	old := w.Headers
+	w.Headers = headers
+	if body != nil {
+		e.dropUpload(w)
+		w.Set().UploadURL, w.Set().Uploaded = "", 0
+		e.replaceBody(w, body)
+	}
+	// The server may have filed its refusal under the old key, and would only repeat it.
+	if route != nil && (body != nil || !w.MaybeApplied) {
+		chosen := headers.Get(route.KeyHeader)
+		w.Tried, w.MaybeApplied = false, false
+		e.renewKey(w, route)
+		if chosen != "" && chosen != old.Get(route.KeyHeader) {
+			e.queue.Change(w, func() { w.Key, w.AppKey, w.Headers = chosen, true, headers })
+		}
+	}
+	if w.Tried || body != nil || headers != old { // the app's correction, or what was sent, is the version to go by
+		w.Set().Version = ""
+	}
+	e.requeue(w)
+}
+
+func (e *Engine) renewKey(w *queue.Write, route *Route) {
+	e.queue.Change(w, func() {
+		if w.AppKey {
+			w.Headers = w.Headers.Without(route.KeyHeader)
+		}
+		w.Key, w.AppKey = `"`+e.host.NewID().String()+`"`, false
+	})
+	w.Unsaved = true
+}
+
+// requeue gives a stuck write its old place and its retries back.
+func (e *Engine) requeue(w *queue.Write) {
+	more := w.Set()
+	more.Reason, more.Error, more.Requeued, more.Restarts = "", "", e.now, 0
+	w.Retries, w.Setback, w.Unsaved = 0, 0, true
+	e.drop(queue.Responses, queue.Key(w.Seq))
+	e.queue.Move(w, queue.Queued)
+	e.sift(w)
+	e.save(w)
+	e.noteExpiry(w)
+	e.link(w)
+	e.status.lastError = ""
+}
