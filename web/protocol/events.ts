@@ -35,6 +35,8 @@ export interface SyncComplete {
 export interface PullStatus {
   cursor: Json;
   lastPulledAt: number | null;
+  /** When the next pull is due. A stopped worker needs a page to wake it then. */
+  nextPullAt: number | null;
   /** Pulled pages that the app has not acknowledged. Pulling waits at 20. */
   unread: number;
   error: string | null;

@@ -1,0 +1,69 @@
+.PHONY: run build quick pack test test-go test-wasm test-browser lint bench soak fuzz clean
+
+WASM = GOOS=js GOARCH=wasm
+GOLANGCI_LINT_VERSION = 2.12.2
+
+## Needs only Go.
+
+run: quick
+	go run ./cmd/notebook -open
+
+build:
+	go run ./cmd/build
+
+quick:
+	go run ./cmd/build -quick
+
+## Needs Node.js too, and fetches the rest.
+
+pack: node_modules
+	scripts/pack
+
+test: test-go test-wasm test-browser
+
+test-go:
+	go test ./...
+
+# wasmbrowsertest finds its browser by name on PATH, and fails if the environment is large.
+test-wasm: browsers
+	env -i HOME="$$HOME" PATH="$(CURDIR)/.tools/bin:$$PATH" $$(go env | grep -E '^GO(CACHE|MODCACHE|FLAGS|TOOLCHAIN)=' | tr -d "'") \
+		$(WASM) go test -exec "$$(go tool -n wasmbrowsertest)" ./internal/idbstore
+
+test-browser: build browsers node_modules
+	node --test --test-reporter=spec --test-concurrency=2 test/e2e/*.test.js
+
+lint: node_modules .tools/bin/golangci-lint
+	.tools/bin/golangci-lint run
+	$(WASM) .tools/bin/golangci-lint run ./wasm/... ./internal/bridge ./internal/idbstore ./internal/js...
+	npx biome ci --error-on-warnings
+	for config in $$(git ls-files '*/tsconfig.json' ':!examples'); do npx tsc -p $$config || exit; done
+
+bench: build browsers node_modules
+	node bench/run.js $(ROWS)
+
+soak: quick browsers node_modules
+	go test ./internal/sim -run 'TestSeeds|TestHerd' -v -timeout 2h -seeds 100000
+	node test/soak/run.js
+
+fuzz:
+	scripts/fuzz
+
+clean:
+	rm -rf dist .tools node_modules
+
+.PHONY: browsers
+browsers:
+	scripts/install-browsers
+	mkdir -p .tools/bin
+	ln -sf "$$(scripts/find-browser chromium)" .tools/bin/headless_shell
+
+node_modules: package-lock.json
+	npm ci --ignore-scripts
+	touch $@
+
+# conda-forge's build takes seconds to fetch, and compiling it takes minutes.
+.tools/bin/golangci-lint:
+	mkdir -p .tools/bin
+	if command -v micromamba >/dev/null && micromamba create -y -q -p $(CURDIR)/.tools/conda -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION); \
+	then ln -sf $(CURDIR)/.tools/conda/bin/golangci-lint $@; \
+	else GOBIN=$(CURDIR)/.tools/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); fi

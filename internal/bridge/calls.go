@@ -1,0 +1,78 @@
+//go:build js && wasm
+
+package bridge
+
+import (
+	"syscall/js"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
+	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+// Incoming reads a CaughtWrite.
+func Incoming(call js.Value) syncer.Incoming {
+	in := syncer.Incoming{Caller: caller{call}}
+	in.Read = func(done func(queue.Bytes, error)) {
+		jsloop.Await(call.Get("body"), func(body js.Value, err error) { done(jsbytes.Of(body), err) })
+	}
+	describe(call, &in.Route, func(f *jsontext.Form) {
+		f.Str("method", &in.Method)
+		f.Str("url", &in.URL)
+		f.Str("headers", (*string)(&in.Headers))
+		f.Raw("options", &in.Options)
+		f.Str("lane", &in.Lane)
+		f.Str("page", &in.Page)
+	})
+	return in
+}
+
+// Message reads a PageMessage.
+func Message(call js.Value) syncer.Message {
+	m := syncer.Message{Reply: reply{call}, Body: jsbytes.Of(call.Get("body"))}
+	describe(call, &m.Route, func(f *jsontext.Form) {
+		f.Str("type", &m.Type)
+		f.Raw("fields", &m.Fields)
+		f.Str("bodyType", &m.BodyType)
+		f.Str("url", &m.URL)
+		f.Str("lane", &m.Lane)
+	})
+	return m
+}
+
+func describe(call js.Value, route *int, bind func(*jsontext.Form)) {
+	// The glue wrote it, and has the types right. Text that is not well formed reads as empty.
+	_ = jsontext.Decode(call.Get("description").String(), func(f *jsontext.Form) {
+		index, _ := f.Value("route").Float()
+		*route = int(index)
+		bind(f)
+	})
+}
+
+type caller struct{ call js.Value }
+
+func (c caller) Present(done func(bool)) { awaitBool(c.call.Call("present"), done) }
+
+func (c caller) Answer(answer *syncer.Answer) {
+	c.call.Call("answer", answer.Response.(js.Value).Index(2))
+}
+
+func (c caller) Queued(id queue.ID, reason, listed string) {
+	c.call.Call("queued", id.String(), reason, listed)
+}
+
+func (c caller) Refuse(code, message string) { c.call.Call("refuse", code, message) }
+
+type reply struct{ call js.Value }
+
+func (r reply) Items(items []string, bodies []syncer.Body) {
+	values := make([]any, len(bodies))
+	for i, body := range bodies {
+		values[i] = []any{jsbytes.Value(body.Bytes), body.Type, body.AsText}
+	}
+	r.call.Call("items", jsontext.List(items), values)
+}
+
+func (r reply) Send(json, listName string) { r.call.Call("send", json, listName) }

@@ -1,0 +1,91 @@
+//go:build js && wasm
+
+// Package bridge joins the engine to the worker's glue. Its names are those of web/worker/bridge.ts.
+package bridge
+
+import (
+	"errors"
+	"math/rand/v2"
+	"syscall/js"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
+	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+// Host is the syncer.Host in a Service Worker.
+type Host struct {
+	glue    js.Value
+	started time.Time
+}
+
+func NewHost(glue js.Value) *Host {
+	uuid.EnableRandPool() // one crossing for sixteen ids
+	return &Host{glue, time.Now()}
+}
+
+func (h *Host) Now() (wall, steady int64) {
+	now := time.Now()
+	return now.UnixMilli(), now.Sub(h.started).Milliseconds()
+}
+
+func (h *Host) WakeIn(ms int64)                      { h.glue.Call("wakeIn", ms) }
+func (h *Host) Random() float64                      { return rand.Float64() }
+func (h *Host) NewID() queue.ID                      { return uuid.New() }
+func (h *Host) Text(text string) queue.Chunk         { return jsbytes.OfText(text) }
+func (h *Host) Join(parts []queue.Bytes) queue.Bytes { return jsbytes.Join(parts) }
+func (h *Host) RouteOf(url, method string) int       { return h.glue.Call("routeOf", url, method).Int() }
+func (h *Host) Announce(events []string)             { h.glue.Call("announce", jsontext.List(events)) }
+func (h *Host) SetBusy(busy bool)                    { h.glue.Call("setBusy", busy) }
+func (h *Host) RequestSync()                         { h.glue.Call("requestSync") }
+func (h *Host) Log(line string)                      { h.glue.Call("log", line) }
+
+func (h *Host) AnyPage(done func(bool)) { awaitBool(h.glue.Call("anyPage"), done) }
+
+func awaitBool(promise js.Value, done func(bool)) {
+	jsloop.Await(promise, func(value js.Value, _ error) { done(value.Truthy()) })
+}
+
+func (h *Host) Ask(hook syncer.Hook, argument string, timeoutMs int64, done func(string, error)) {
+	jsloop.Await(h.glue.Call("ask", string(hook), argument, timeoutMs), func(result js.Value, err error) {
+		if err != nil {
+			done("", errors.New("The "+string(hook)+" hook failed: "+err.Error()))
+		} else {
+			done(result.String(), nil)
+		}
+	})
+}
+
+// Send crosses once each way with all that is text, since each string that crosses has a price.
+func (h *Host) Send(r syncer.Request, done func(*syncer.Answer)) {
+	request := new(jsontext.Object).Str("method", r.Method).Str("url", r.URL).Raw("headers", r.Headers.JSON()).
+		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("write", r.Write).
+		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull)
+	jsloop.Await(h.glue.Call("send", request.JSON(), jsbytes.Value(r.Body)), func(result js.Value, err error) {
+		a := new(syncer.Answer)
+		if err == nil {
+			a.Body, a.Response = jsbytes.OfBuffer(result.Index(1)), result
+			err = jsontext.Decode(result.Index(0).String(), func(f *jsontext.Form) {
+				var status int64
+				f.Str("failure", (*string)(&a.Failure))
+				f.Str("error", &a.Error)
+				f.Int("status", &status)
+				f.Str("headers", (*string)(&a.Headers))
+				f.Str("redirectedTo", &a.RedirectedTo)
+				f.Str("location", &a.Location)
+				f.Str("classified", (*string)(&a.Classified))
+				f.Raw("page", &a.Page)
+				a.Status = int(status)
+			})
+		}
+		if err != nil {
+			a.Failure, a.Error = syncer.AfterSendHook, err.Error()
+		}
+		done(a)
+	})
+}

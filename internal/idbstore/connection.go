@@ -1,0 +1,123 @@
+//go:build js && wasm
+
+// Package idbstore is the queue.Store in IndexedDB.
+package idbstore
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"syscall/js"
+	"time"
+
+	"github.com/hack-pad/go-indexeddb/idb"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// migrations[n] takes the schema from version n to n+1. A change to the tables, or one to the records
+// that an older engine would misread, adds one. Those that are released never change.
+var migrations = []func(*idb.Database) error{
+	func(db *idb.Database) error {
+		for _, name := range []string{"writes", "bodies", "responses", "receipts", "outcomes", "notes"} {
+			if _, err := db.CreateObjectStore(name, idb.ObjectStoreOptions{}); err != nil {
+				return err
+			}
+		}
+		return nil
+	},
+}
+
+// openTimeout ends the wait behind a deletion that some other connection blocks.
+const openTimeout = 10 * time.Second
+
+// A Store opens its database when first used, and again whenever the connection is lost.
+type Store struct {
+	name   string
+	opened func(raw js.Value)
+
+	lock    sync.Mutex // held while opening
+	current *connection
+	used    bool // it has been open before
+	wiped   bool // and has since been made afresh
+}
+
+type connection struct {
+	db  *idb.Database
+	raw js.Value // the library has no getAll
+}
+
+// New calls opened with each IDBDatabase, for someone to close if Go dies.
+func New(name string, opened func(raw js.Value)) *Store { return &Store{name: name, opened: opened} }
+
+// use runs a transaction. A connection can be closed at any time with no word, so after a failure it
+// tries once more on a new one.
+func (s *Store) use(transaction func(*connection) error) (err error) {
+	for range 2 {
+		var c *connection
+		if c, err = s.connect(); err != nil {
+			return err
+		}
+		if err = transaction(c); err == nil || errors.Is(err, queue.ErrWiped) {
+			return err
+		}
+		if strings.Contains(err.Error(), "Quota") { // errors.Is misses the library's DOM exceptions
+			return errors.New("the browser has no more room for this site (QuotaExceededError)")
+		}
+		if c.raw.Call("close"); s.current == c {
+			s.current = nil
+		}
+	}
+	return err
+}
+
+func (s *Store) connect() (*connection, error) {
+	s.lock.Lock()
+	defer s.lock.Unlock()
+	if s.current != nil {
+		return s.current, nil
+	}
+	// The library's Await reports success on a cancelled context, so it never gets one that is.
+	request, err := idb.Global().Open(context.Background(), s.name, uint(len(migrations)), s.upgrade)
+	if err != nil {
+		return nil, err
+	}
+	result := make(chan error, 1)
+	go func() {
+		_, err := request.Await(context.Background())
+		result <- err
+	}()
+	timeout := time.NewTimer(openTimeout)
+	defer timeout.Stop()
+	select {
+	case err = <-result:
+	case <-timeout.C:
+		return nil, errors.New("the database " + s.name + " did not open: another connection may be blocking it")
+	}
+	if err != nil && strings.Contains(err.Error(), "VersionError") {
+		return nil, errors.New("the database " + s.name + " was written by a newer version of wasm-outbox, and is left untouched: deploy that version or a later one")
+	} else if err != nil {
+		return nil, err
+	}
+	c := new(connection)
+	if c.db, err = request.Result(); err == nil {
+		c.raw, err = request.Request.Result()
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.current, s.used = c, true
+	s.opened(c.raw)
+	return c, nil
+}
+
+func (s *Store) upgrade(db *idb.Database, from, _ uint) error {
+	s.wiped = s.wiped || s.used && from == 0
+	for _, migrate := range migrations[from:] {
+		if err := migrate(db); err != nil {
+			return err
+		}
+	}
+	return nil
+}

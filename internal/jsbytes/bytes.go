@@ -1,0 +1,137 @@
+//go:build js && wasm
+
+// Package jsbytes keeps bodies on the JavaScript side, as a Uint8Array or a Blob.
+package jsbytes
+
+import (
+	"runtime"
+	"syscall/js"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+var (
+	uint8Array  = js.Global().Get("Uint8Array")
+	arrayBuffer = js.Global().Get("ArrayBuffer")
+	blobClass   = js.Global().Get("Blob")
+)
+
+type array struct {
+	value js.Value
+	size  int64
+	whole bool // it is all of its buffer
+}
+
+type blob struct {
+	value js.Value
+	size  int64
+}
+
+// Go lets go of a JavaScript value only when its collector runs, and that cannot see how large they are.
+const collectEvery = 48 << 20
+
+var uncollected int64
+
+func count(size int64) int64 {
+	if uncollected += size; uncollected > collectEvery {
+		uncollected = 0
+		go runtime.GC()
+	}
+	return size
+}
+
+// OfBuffer wraps an ArrayBuffer. Anything else gives nil.
+func OfBuffer(buffer js.Value) queue.Chunk {
+	if buffer.Type() != js.TypeObject || !buffer.InstanceOf(arrayBuffer) {
+		return nil
+	}
+	value := uint8Array.New(buffer)
+	return array{value, count(int64(value.Length())), true}
+}
+
+// Of wraps an ArrayBuffer or a Blob. Null gives nil.
+func Of(value js.Value) queue.Bytes {
+	if chunk := OfBuffer(value); chunk != nil {
+		return chunk
+	} else if !value.Truthy() {
+		return nil
+	}
+	return blob{value, count(int64(value.Get("size").Float()))}
+}
+
+// OfText encodes text as UTF-8.
+func OfText(text string) queue.Chunk {
+	value := uint8Array.New(len(text))
+	js.CopyBytesToJS(value, []byte(text))
+	return array{value, int64(len(text)), true}
+}
+
+// Value is a Uint8Array, a Blob or null.
+func Value(bytes queue.Bytes) js.Value {
+	switch b := bytes.(type) {
+	case array:
+		return b.value
+	case blob:
+		return b.value
+	}
+	return js.Null()
+}
+
+// Buffer is for IndexedDB, which would store all that lies around a view.
+func Buffer(chunk queue.Chunk) js.Value {
+	a := chunk.(array)
+	if !a.whole {
+		a.value = a.value.Call("slice")
+	}
+	return a.value.Get("buffer")
+}
+
+// Join gives a Blob, which the browser may keep on disk. But making one is a round trip to another
+// process, so the pieces of a small body are copied together instead.
+func Join(parts []queue.Bytes) queue.Bytes {
+	values := make([]any, len(parts))
+	size, small := int64(0), len(parts) != 1
+	for i, part := range parts {
+		_, loaded := part.(array)
+		values[i], size = Value(part), size+part.Size()
+		small = small && loaded && size <= queue.ChunkSize
+	}
+	if !small {
+		return blob{blobClass.New(values), size}
+	}
+	joined, at := uint8Array.New(size), int64(0)
+	for i, part := range parts {
+		joined.Call("set", values[i], at)
+		at += part.Size()
+	}
+	return array{joined, count(size), true}
+}
+
+func (a array) Size() int64 { return a.size }
+
+func (a array) Slice(from, to int64) queue.Bytes {
+	if to-from == a.size {
+		return a
+	}
+	return array{a.value.Call("subarray", from, to), to - from, false}
+}
+
+func (a array) Load(done func(queue.Chunk, error)) { done(a, nil) }
+
+func (a array) CopyTo(p []byte, from int64) int {
+	return js.CopyBytesToGo(p, Value(a.Slice(from, a.size)))
+}
+
+func (b blob) Size() int64 { return b.size }
+
+func (b blob) Slice(from, to int64) queue.Bytes {
+	if to-from == b.size {
+		return b
+	}
+	return blob{b.value.Call("slice", from, to), to - from}
+}
+
+func (b blob) Load(done func(queue.Chunk, error)) {
+	jsloop.Await(b.value.Call("arrayBuffer"), func(buffer js.Value, err error) { done(OfBuffer(buffer), err) })
+}

@@ -1,0 +1,54 @@
+//go:build js && wasm
+
+// Command wasm is outbox.wasm: the engine, wired to IndexedDB and to the glue that starts it.
+package main
+
+import (
+	"syscall/js"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/bridge"
+	"github.com/wasm-outbox/wasm-outbox/internal/idbstore"
+	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+func main() {
+	glue := js.Global().Get("wasmOutboxGlue")
+	config, err := syncer.ParseConfig(glue.Get("config").String())
+	if err != nil {
+		glue.Call("failed", "engine-failed", "The outbox's config is wrong: "+err.Error())
+		return
+	}
+	store := idbstore.New(glue.Get("database").String(), func(raw js.Value) { glue.Call("opened", raw) })
+	engine := syncer.New(config, bridge.NewHost(glue), store)
+
+	jsloop.Through(engine.Step)
+	jsloop.Run(func() {
+		engine.Start(func(err error) {
+			if err != nil {
+				glue.Call("failed", "storage-failed", "The outbox's storage failed: "+err.Error())
+			} else {
+				glue.Call("ready", inputs(engine))
+			}
+		})
+	})
+	select {}
+}
+
+// inputs are what the glue may call, as Inputs in web/worker/bridge.ts.
+func inputs(engine *syncer.Engine) map[string]any {
+	input := func(run func(call js.Value)) js.Func {
+		return js.FuncOf(func(_ js.Value, args []js.Value) any {
+			jsloop.Run(func() { run(args[0]) })
+			return nil
+		})
+	}
+	return map[string]any{
+		"write":   input(func(call js.Value) { engine.Catch(bridge.Incoming(call)) }),
+		"message": input(func(call js.Value) { engine.Handle(bridge.Message(call)) }),
+		"alarm":   input(func(js.Value) { engine.Alarm() }),
+		"sync": input(func(call js.Value) {
+			engine.Sync(call.Get("lastChance").Bool(), func(workRemains bool) { call.Call("end", workRemains) })
+		}),
+	}
+}

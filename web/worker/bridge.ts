@@ -1,0 +1,89 @@
+/** All that crosses between the glue and Go. The other side is internal/bridge. */
+
+import type { AttemptOutcome, ListedWrite, PulledPage, QueuedReason, RefusalCode } from '../protocol/index.js';
+
+export type Bytes = Uint8Array<ArrayBuffer> | Blob;
+
+/** What Go may call. None of it calls back into Go before it returns. */
+export interface Glue {
+  config: string;
+  database: string;
+  opened(database: IDBDatabase): void;
+  ready(inputs: Inputs): void;
+  failed(code: RefusalCode, message: string): void;
+
+  wakeIn(ms: number): void;
+  routeOf(url: string, method: string): number;
+  /** Takes an `Outgoing` as JSON. */
+  send(request: string, body: Bytes | null): Promise<Exchanged>;
+  ask(hook: 'refreshToken' | 'currentAccount' | 'pullUrl', argument: string, timeoutMs: number): Promise<string>;
+  announce(events: string): void;
+  anyPage(): Promise<boolean>;
+  setBusy(busy: boolean): void;
+  requestSync(): void;
+  log(line: string): void;
+}
+
+/** What the glue may call. */
+export interface Inputs {
+  write(call: CaughtWrite): void;
+  message(call: PageMessage): void;
+  sync(call: SyncCall): void;
+  alarm(nothing: null): void;
+}
+
+/** Something that waits for the engine. If the engine dies first, the next one gets it. */
+export interface Call {
+  deliver(inputs: Inputs, again: boolean): void;
+  refuse(code: RefusalCode, message: string): void;
+  /** Set by the engine's keeper. The call uses it to say that it has been answered. */
+  settled(): void;
+}
+
+export interface CaughtWrite extends Call {
+  description: string;
+  body: Promise<ArrayBuffer | Blob | null>;
+  present(): Promise<boolean>;
+  answer(response: () => Response): void;
+  queued(id: string, reason: QueuedReason, listed: string): void;
+}
+
+export interface PageMessage extends Call {
+  description: string;
+  body: ArrayBuffer | Blob | null;
+  items(json: string, bodies: [bytes: Bytes | null, type: string, asText: boolean][]): void;
+  send(json: string, listName: string): void;
+}
+
+export interface SyncCall extends Call {
+  lastChance: boolean;
+  end(workRemains: boolean): void;
+}
+
+export interface Outgoing {
+  method: string;
+  url: string;
+  headers: Record<string, string>;
+  options?: RequestInit;
+  timeoutMs: number;
+  route: number;
+  /** There if the route's hooks are to run. */
+  write?: ListedWrite;
+  forCaller: boolean;
+  pull: boolean;
+}
+
+export interface Answer {
+  failure?: 'network' | 'timeout' | 'beforeSend' | 'afterSend';
+  error?: string;
+  status?: number;
+  /** Lines of `name:value`. */
+  headers?: string;
+  redirectedTo?: string;
+  location?: string;
+  classified?: AttemptOutcome;
+  page?: PulledPage;
+}
+
+/** An `Answer` as JSON, its body, and a response for each caller. */
+export type Exchanged = [answer: string, body?: ArrayBuffer, response?: () => Response];

@@ -1,0 +1,115 @@
+/** A write that a fetch event brought, and the page that waits for its answer. */
+
+import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
+import { headerLines, readBody, withBody } from './bodies.js';
+import type { CaughtWrite, Inputs } from './bridge.js';
+import { within, worker } from './platform.js';
+import { isWriteMethod, type Routes } from './routes.js';
+
+/** The browser adds these itself. Sent by a script, some would need a CORS preflight. */
+const browsersOwn = /^(sec-.*|user-agent|origin|referer|cookie|content-length|accept-encoding|connection|host)$/;
+
+const refusalStatus: Record<RefusalCode, number> = {
+  'too-large': 413,
+  'key-reused': 422,
+  'engine-failed': 503,
+  'queue-full': 507,
+  'storage-failed': 507,
+};
+
+/** Undefined for a request that the outbox leaves alone. */
+export function catchWrite(event: FetchEvent, routes: Routes): Caught | undefined {
+  const { request } = event;
+  const method = request.method.toUpperCase();
+  if (!isWriteMethod(method) || request.mode === 'navigate') return undefined;
+  const url = new URL(request.url);
+  url.hash = '';
+  if (request.mode === 'no-cors' && url.origin !== worker.location.origin) return undefined;
+  const index = routes.match(url, method);
+  const route = routes.at(index);
+  return route && new Caught(event, route, describe(event, url, method, index, routes.lane(index, url, method)));
+}
+
+function describe(
+  { request, clientId }: FetchEvent,
+  url: URL,
+  method: WriteMethod,
+  route: number,
+  lane: string,
+): string {
+  const { credentials, redirect, referrer, referrerPolicy } = request;
+  const options: RequestInit = { credentials, redirect, referrer, referrerPolicy };
+  if (request.mode === 'same-origin') options.mode = request.mode;
+  const headers = headerLines(request.headers, browsersOwn);
+  return JSON.stringify({ method, url: url.href, headers, options, route, lane, page: clientId });
+}
+
+export class Caught implements CaughtWrite {
+  readonly response: Promise<Response>;
+  body: CaughtWrite['body'];
+  settled = () => {};
+  private resolve: (response: Response | Promise<Response>) => void = () => {};
+
+  constructor(
+    private event: FetchEvent | undefined,
+    private readonly route: Route,
+    readonly description: string,
+  ) {
+    this.body = readBody((event as FetchEvent).request);
+    this.body.catch(() => {}); // Go hears of it, but may not be listening yet
+    this.response = new Promise((resolve) => {
+      this.resolve = resolve;
+    });
+  }
+
+  deliver(inputs: Inputs): void {
+    inputs.write(this);
+  }
+
+  async present(): Promise<boolean> {
+    if (!this.event) return false;
+    const { request, clientId } = this.event;
+    const isBeacon = request.keepalive && request.mode === 'no-cors';
+    return !isBeacon && !request.signal.aborted && (await worker.clients.get(clientId)) !== undefined;
+  }
+
+  answer(response: () => Response): void {
+    this.end(response());
+  }
+
+  queued(id: string, reason: QueuedReason, listed: string): void {
+    const headers = { 'outbox-queued': id };
+    const plain = () => Response.json({ queued: true, id, reason } satisfies QueuedBody, { status: 202, headers });
+    const { queuedResponse, timeoutMs = 30_000 } = this.route;
+    if (!queuedResponse) {
+      this.end(plain());
+      return;
+    }
+    const { body } = this;
+    const custom = within(timeoutMs, async () => {
+      const given = await queuedResponse(await withBody(JSON.parse(listed), await body));
+      if (!(given instanceof Response)) throw new TypeError('it gave no Response');
+      const response = new Response(given.body, given);
+      response.headers.set('outbox-queued', id);
+      return response;
+    });
+    this.end(
+      custom.catch((error) => {
+        console.error('wasm-outbox: the queuedResponse hook failed', error);
+        return plain();
+      }),
+    );
+  }
+
+  refuse(error: RefusalCode, message: string): void {
+    this.end(Response.json({ error, message } satisfies RefusalBody, { status: refusalStatus[error] }));
+  }
+
+  /** Go may hold this object until its next collection, so it lets go of all that is large. */
+  private end(response: Response | Promise<Response>): void {
+    this.resolve(response);
+    this.event = undefined;
+    this.body = Promise.resolve(null);
+    this.settled();
+  }
+}

@@ -1,0 +1,86 @@
+/** Makes one request for the engine, with the app's hooks around it, and says what happened. */
+
+import type { AttemptOutcome, Pull, Route } from '../protocol/index.js';
+import { headerLines, withBody } from './bodies.js';
+import type { Answer, Bytes, Exchanged, Outgoing } from './bridge.js';
+import { messageOf, timerMs } from './platform.js';
+
+const outcomes: AttemptOutcome[] = ['done', 'wait', 'retry', 'auth', 'conflict', 'reject'];
+
+export interface Hooks extends Pick<Route, 'beforeSend' | 'classify'> {
+  read?: Pull['read'];
+}
+
+/** Never rejects. One timer covers the hooks, the request and the whole body of the answer. */
+export async function exchange(
+  request: Outgoing,
+  body: Bytes | null,
+  hooks: Hooks,
+  abort: AbortController,
+): Promise<Exchanged> {
+  const { signal } = abort;
+  const timer = setTimeout(
+    () => abort.abort(new Error(`no answer within ${request.timeoutMs} ms`)),
+    timerMs(request.timeoutMs),
+  );
+  const call = <T>(hook: () => T | Promise<T>) =>
+    new Promise<T>((resolve, reject) => {
+      signal.addEventListener('abort', () => reject(signal.reason));
+      (async () => hook())().then(resolve, reject);
+    });
+
+  let answer: Answer = {};
+  let step: 'beforeSend' | 'fetch' | 'classify' | 'pull.read' = 'beforeSend';
+  let bytes: ArrayBuffer | undefined;
+  let forCaller: (() => Response) | undefined;
+  try {
+    const { beforeSend, classify, read } = hooks;
+    const write = request.write && (beforeSend || classify) && (await withBody(request.write, body));
+    const headers = new Headers(request.headers);
+    if (write && beforeSend) await call(() => beforeSend(headers, write));
+
+    step = 'fetch';
+    const response = await fetch(request.url, { ...request.options, method: request.method, headers, body, signal });
+    const shared = request.forCaller || (write && classify) || read;
+    bytes = await (shared ? response.clone() : response).arrayBuffer();
+    answer = describe(response);
+    forCaller = copier(response, bytes);
+
+    step = 'classify';
+    if (write && classify) {
+      answer.classified = (await call(() => classify(response.clone(), write))) ?? undefined;
+      if (answer.classified && !outcomes.includes(answer.classified)) {
+        throw new TypeError(`it must return nothing or one of ${outcomes.join(', ')}`);
+      }
+    }
+    step = 'pull.read';
+    if (read && response.ok) answer.page = JSON.parse(JSON.stringify((await call(() => read(response))) ?? null));
+  } catch (error) {
+    if (step === 'fetch') answer.failure = signal.aborted ? 'timeout' : 'network';
+    else answer.failure = step === 'beforeSend' ? step : 'afterSend';
+    answer.classified = undefined;
+    answer.error = `The ${step} hook failed: ${messageOf(error)}.`;
+  }
+  clearTimeout(timer);
+  return [JSON.stringify(answer), bytes, forCaller];
+}
+
+function describe(response: Response): Answer {
+  const location = response.headers.get('location');
+  return {
+    status: response.status,
+    headers: headerLines(response.headers),
+    redirectedTo: response.redirected || response.type === 'opaqueredirect' ? response.url : undefined,
+    location: location && URL.canParse(location, response.url) ? new URL(location, response.url).href : undefined,
+  };
+}
+
+/** The first caller gets the response itself. Those who joined its write, or were merged into it, get copies. */
+function copier(response: Response, bytes: ArrayBuffer): () => Response {
+  let taken = response.bodyUsed;
+  return () => {
+    if (taken && response.status > 0) return new Response(bytes.byteLength > 0 ? bytes : null, response);
+    taken = true;
+    return response;
+  };
+}

@@ -1,0 +1,5 @@
+/** outbox-sw.js, for `importScripts`. */
+
+import { start } from './index.js';
+
+Object.assign(globalThis, { Outbox: { start } });

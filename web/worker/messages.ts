@@ -1,0 +1,149 @@
+/** Carries a page's messages to the engine, and the replies back. */
+
+import type { ErrorCode, ErrorReply, MessageType } from '../protocol/index.js';
+import { messageBody, shownBody } from './bodies.js';
+import type { Inputs, PageMessage } from './bridge.js';
+import type { Keeper } from './keeper.js';
+import { isBystander } from './ownership.js';
+import { inTurn } from './pages.js';
+import { messageOf, worker } from './platform.js';
+import { isWriteMethod, type Routes } from './routes.js';
+
+const ours: Record<MessageType, true> = {
+  SET_TOKEN: true,
+  FLUSH_QUEUE: true,
+  GET_QUEUED_REQUESTS: true,
+  GET_REQUEST: true,
+  ENQUEUE: true,
+  RETRY_REQUEST: true,
+  DISCARD_REQUEST: true,
+  GET_OUTCOMES: true,
+  ACK_OUTCOMES: true,
+  GET_STATUS: true,
+  SET_SETTINGS: true,
+  GET_STATS: true,
+  WAKE: true,
+  OUTBOX_CLAIM: true,
+  OUTBOX_PING: true,
+};
+
+/** The `messageId`s that this worker has had. A reply and a PONG travel apart, so ids outlast their reply. */
+const seen = new Set<unknown>();
+const rememberMs = 30_000;
+
+export function onMessage(event: ExtendableMessageEvent, routes: Routes, keeper: Keeper): void {
+  const { data } = event;
+  if (typeof data?.type !== 'string' || !Object.hasOwn(ours, data.type)) return;
+  if (data.type === 'OUTBOX_PING') {
+    post(event, { type: 'PONG', known: seen.has(data.about) });
+    return;
+  }
+  if (isBystander()) {
+    post(event, error('wrong-state', 'This worker is not the active one. Send messages to registration.active.'));
+    return;
+  }
+  let message: Message;
+  try {
+    message = new Message(event, routes, keeper);
+  } catch (cause) {
+    post(event, error('bad-message', messageOf(cause)));
+    return;
+  }
+  if (data.messageId) seen.add(data.messageId);
+  keeper.submit(message);
+  event.waitUntil(keeper.atRest());
+}
+
+const error = (code: ErrorCode, message: string): ErrorReply => ({ type: 'ERROR', code, message });
+
+function post(event: ExtendableMessageEvent, reply: object): void {
+  (event.ports[0] ?? event.source)?.postMessage(reply);
+}
+
+class Message implements PageMessage {
+  description = '';
+  body: PageMessage['body'];
+  settled = () => {};
+  private readonly type: MessageType;
+  private readonly facts: { fields: Record<string, unknown> } & Record<string, unknown>;
+  private list: Record<string, unknown>[] = [];
+  private bodies: Promise<unknown>[] = [];
+
+  constructor(
+    private event: ExtendableMessageEvent | undefined,
+    routes: Routes,
+    private readonly keeper: Keeper,
+  ) {
+    const { data, source } = event as ExtendableMessageEvent;
+    const { type, body, ...fields } = data;
+    const [bytes, bodyType] = messageBody(body) ?? [];
+    if (bytes === undefined) throw new TypeError('body must be a string, a Blob, bytes, or a plain object or array');
+    this.type = type;
+    this.body = bytes;
+    // The reply to a claim is that of any message: the engine is running.
+    this.facts = { type: type === 'OUTBOX_CLAIM' ? 'WAKE' : type, fields, bodyType };
+    if (type === 'ENQUEUE') {
+      fields.newId = crypto.randomUUID();
+      Object.assign(this.facts, locate(fields, source, routes));
+    }
+    this.description = JSON.stringify(this.facts);
+  }
+
+  deliver(inputs: Inputs, again: boolean): void {
+    if (again) {
+      this.facts.fields.repeat = true;
+      this.description = JSON.stringify(this.facts);
+      this.list = [];
+    }
+    inputs.message(this);
+  }
+
+  items(...[json, bodies]: Parameters<PageMessage['items']>): void {
+    for (const [i, item] of JSON.parse(json).entries()) {
+      this.list.push(item);
+      const body = bodies[i];
+      if (body) this.bodies.push(shownBody(...body).then((shown) => Object.assign(item, { body: shown })));
+    }
+  }
+
+  send(json: string, listName: string): void {
+    const reply = JSON.parse(json);
+    if (listName) reply[listName] = listName === 'request' ? this.list[0] : this.list;
+    if (reply.type === 'STATS') reply.memoryBytes = this.keeper.memoryBytes;
+    this.end(reply);
+  }
+
+  refuse(code: ErrorCode, message: string): void {
+    this.end(error(code, message));
+  }
+
+  private end(reply: { type: string }): void {
+    const { event, bodies } = this;
+    if (!event) return;
+    // Every page is told of SYNC_COMPLETE, and one that gave no port should not hear it twice.
+    const told = reply.type === 'SYNC_COMPLETE' && event.ports.length === 0;
+    inTurn(async () => {
+      await Promise.allSettled(this.type === 'OUTBOX_CLAIM' ? [worker.clients.claim()] : bodies);
+      if (!told) post(event, reply);
+    });
+    const { messageId } = this.facts.fields;
+    if (messageId) setTimeout(() => seen.delete(messageId), rememberMs);
+    this.event = undefined;
+    this.body = null;
+    this.list = [];
+    this.settled();
+  }
+}
+
+/** Where an ENQUEUE is to go. Go names what is wrong with its fields. */
+function locate(fields: Record<string, unknown>, source: ExtendableMessageEvent['source'], routes: Routes): object {
+  const base = source && 'url' in source ? source.url : worker.location.href;
+  if (typeof fields.url !== 'string' || !fields.url.trim() || !URL.canParse(fields.url, base)) return {};
+  const url = new URL(fields.url, base);
+  url.hash = '';
+  if (url.username || url.password) throw new TypeError('url must hold no user name or password');
+  const method = String(fields.method).trim().toUpperCase();
+  if (!isWriteMethod(method)) return { url: url.href };
+  const route = routes.match(url, method);
+  return { url: url.href, route, lane: routes.lane(route, url, method) };
+}

@@ -1,0 +1,34 @@
+/** The worker's global scope, with what TypeScript's own types lack. */
+
+export interface SyncEvent extends ExtendableEvent {
+  tag: string;
+  lastChance: boolean;
+}
+
+type Scope = ServiceWorkerGlobalScope & {
+  registration: { sync?: { register(tag: string): Promise<void> } };
+  addEventListener(type: 'sync', listener: (event: SyncEvent) => void): void;
+};
+
+export const worker = globalThis as unknown as Scope;
+
+/** The name of this outbox's database, cache and lock. Apps under other paths of the origin have their own. */
+export const storageName = (): string => `wasm-outbox:${worker.registration.scope}`;
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Rejects if the work takes longer than that. */
+export async function within<T>(ms: number, work: () => T | Promise<T>): Promise<T> {
+  let timer = 0;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`no answer within ${ms} ms`)), timerMs(ms));
+  });
+  try {
+    return await Promise.race([work(), late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** A longer timer would fire at once. */
+export const timerMs = (ms: number): number => Math.min(ms, 2 ** 31 - 1);

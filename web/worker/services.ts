@@ -1,0 +1,43 @@
+/** What the engine needs of the browser and of the app's hooks. */
+
+import type { Config, Json, WriteMethod } from '../protocol/index.js';
+import type { Glue, Outgoing } from './bridge.js';
+import { absolute, configForEngine } from './config.js';
+import { exchange } from './exchange.js';
+import type { Services } from './instance.js';
+import { announce, anyPage, tokenFromPage } from './pages.js';
+import { storageName, within, worker } from './platform.js';
+import type { Routes } from './routes.js';
+
+export const syncTag = 'wasm-outbox';
+
+export function services(config: Config, routes: Routes): Omit<Services, 'setBusy'> {
+  const questions: Record<Parameters<Glue['ask']>[0], (argument: Json) => unknown> = {
+    refreshToken: async (account) => (await tokenFromPage(account as string | null)) || config.refreshToken?.(),
+    currentAccount: () => config.currentAccount?.(),
+    pullUrl: async (cursor) => absolute(String(await config.pull?.url(cursor))).href,
+  };
+  return {
+    config: configForEngine(config),
+    database: storageName(),
+    routeOf: (url, method) =>
+      URL.canParse(url) ? routes.match(new URL(url), (method as WriteMethod) || undefined) : -1,
+    async send(attempts, json, body) {
+      const request: Outgoing = JSON.parse(json);
+      const hooks = request.pull ? { read: config.pull?.read } : (routes.at(request.route) ?? {});
+      const abort = new AbortController();
+      attempts.add(abort);
+      const result = await exchange(request, body, hooks, abort);
+      attempts.delete(abort);
+      return result;
+    },
+    async ask(hook, argument, timeoutMs) {
+      return JSON.stringify((await within(timeoutMs, () => questions[hook](JSON.parse(argument)))) ?? null);
+    },
+    announce,
+    anyPage,
+    // It is only ever a help: absent in most browsers, and refused when no window is open.
+    requestSync: () => void (async () => worker.registration.sync?.register(syncTag))().catch(() => {}),
+    log: (line) => console.log(`wasm-outbox: ${line}`),
+  };
+}
