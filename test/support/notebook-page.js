@@ -1,0 +1,96 @@
+// Uses the Notebook app as a person does: by its buttons, and by what its cards say.
+
+import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
+import { until } from './until.js';
+
+export class NotebookPage {
+  /** Uncaught errors of the page. */
+  errors = [];
+
+  /** Signs in if given an account. The page is closed when `t` ends, and must have thrown nothing. */
+  static async open(t, profile, server, account) {
+    const app = new NotebookPage();
+    app.page = await profile.browser.newPage();
+    app.page.on('pageerror', (error) => app.errors.push(error.message));
+    t.after(async () => {
+      if (app.page.browser().connected && !app.page.isClosed()) await app.page.close();
+      assert.deepEqual(app.errors, []);
+    });
+    await app.page.goto(`${server.origin}/`);
+    if (account) await app.signIn(account);
+    return app;
+  }
+
+  async click(selector) {
+    await (await this.page.waitForSelector(selector, { visible: true })).click();
+  }
+
+  async signIn(account) {
+    await this.click(`#welcome [value=${account}]`);
+    await this.page.waitForSelector('#composer', { visible: true });
+  }
+
+  async save(text, photoPath) {
+    await this.page.type('#new-text', text);
+    if (photoPath) await (await this.page.$('#new-photo')).uploadFile(photoPath);
+    await this.click('#composer [type=submit]');
+    await until(() => this.page.$eval('#composer', (form) => !form.ariaBusy && !form.elements[0].value));
+  }
+
+  /** Presses a button on the card that has this text. */
+  async press(text, button) {
+    const place = (await this.cards()).findIndex((card) => card.text === text);
+    await this.click(`#notes > :nth-child(${place + 1}) [value=${button}]`);
+  }
+
+  async edit(text, newText) {
+    await this.press(text, 'edit');
+    await this.finishEdit(newText);
+  }
+
+  async finishEdit(newText) {
+    await this.page.$eval('#edited-text', (area) => area.select());
+    await this.page.keyboard.type(newText);
+    await this.click('#editor [type=submit]');
+    await until(() => this.page.$eval('#editor-form', (form) => !form.ariaBusy && !form.parentNode.open));
+  }
+
+  /** Flips a switch, and waits until the server has it. */
+  async flip(server, name) {
+    const before = (await server.getFaults())[name];
+    await until(() => this.page.$eval(`[name=${name}]`, (box, on) => box.checked === on, before));
+    await this.click(`[name=${name}]`);
+    await until(async () => (await server.getFaults())[name] !== before);
+  }
+
+  cards() {
+    return this.page.$$eval('#notes > li', (cards) =>
+      cards.map((card) => {
+        const parts = ['text', 'mark', 'mine', 'theirs', 'error', 'bytes'];
+        const said = parts.map((part) => [part, card.querySelector(`.${part}`).textContent]);
+        return { ...Object.fromEntries(said), photoWidth: card.querySelector('.photo').naturalWidth };
+      }),
+    );
+  }
+
+  /** Waits until the cards are these, top first. Each is compared in the fields given. */
+  async shows(...wanted) {
+    const seen = async () =>
+      (await this.cards()).map((card, place) =>
+        Object.fromEntries(Object.keys(wanted[place] ?? card).map((field) => [field, card[field]])),
+      );
+    await until(async () => isDeepStrictEqual(await seen(), wanted)).catch(async () => {
+      assert.deepEqual(await seen(), wanted);
+    });
+  }
+
+  /** Calls a method of the page's swManager. */
+  outbox(method, ...args) {
+    const call = `swManager.${method}(...${JSON.stringify(args)})`;
+    return this.page.evaluate(`import('/outbox/outbox-client.js').then(({ swManager }) => ${call})`);
+  }
+}
+
+export const synced = (text) => ({ text, mark: 'Synced' });
+export const waiting = (text) => ({ text, mark: 'Waiting to sync' });

@@ -1,0 +1,1 @@
+declare const Outbox: { start(config: import('../../protocol/index.js').Config): void };

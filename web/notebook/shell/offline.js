@@ -1,0 +1,40 @@
+// Opens Notebook with no network. This is the app's own caching, and no part of the outbox.
+
+const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
+
+const SHELL_CACHE = 'notebook-shell';
+const SHELL_FILES = [
+  '/',
+  '/notebook/app.js',
+  '/notebook/cards.js',
+  '/notebook/dom.js',
+  '/notebook/icon.svg',
+  '/notebook/manifest.json',
+  '/notebook/notes.js',
+  '/notebook/photos.js',
+  '/notebook/session.js',
+  '/notebook/shelf.js',
+  '/notebook/style.css',
+  '/notebook/switches.js',
+  '/notebook/writes.js',
+  '/outbox/outbox-client.js',
+  '/outbox/outbox-element.js',
+];
+
+worker.addEventListener('install', (event) => {
+  event.waitUntil(caches.open(SHELL_CACHE).then((cache) => cache.addAll(SHELL_FILES)));
+});
+
+worker.addEventListener('fetch', (event) => {
+  const { origin, pathname } = new URL(event.request.url);
+  if (event.request.method === 'GET' && origin === location.origin && SHELL_FILES.includes(pathname)) {
+    event.respondWith(freshOrCached(pathname));
+  }
+});
+
+/** @param {string} path */
+async function freshOrCached(path) {
+  const cache = await caches.open(SHELL_CACHE);
+  await cache.add(new Request(path, { signal: AbortSignal.timeout(2000) })).catch(() => {});
+  return (await cache.match(path)) ?? fetch(path);
+}

@@ -1,0 +1,13 @@
+importScripts('notebook/shell/offline.js'); // Only the demo needs this line: it opens Notebook with no network.
+importScripts('outbox/outbox-sw.js');
+
+Outbox.start({
+  routes: [
+    { prefix: '/api/photos', upload: { protocol: 'tus', chunkBytes: 1024 * 1024 } },
+    { prefix: '/api/', exclude: ['/api/auth/'], chain: 'etag' },
+  ],
+  pull: {
+    url: (cursor) => `/api/changes?cursor=${cursor ?? 0}`,
+    read: (response) => response.json(),
+  },
+});
