@@ -2,6 +2,7 @@
 
 import type { FreshToken, OutboxEvent, QueueStatus, TokenAnswer, TokenNeeded } from '../protocol/index.js';
 import { ask } from './connection.js';
+import { ignore } from './errors.js';
 
 export type Unsubscribe = () => void;
 
@@ -46,6 +47,8 @@ export async function getStatus(): Promise<QueueStatus> {
 export function onTokenNeeded(handler: TokenHandler): Unsubscribe {
   const entry = { handler };
   tokenHandlers.add(entry);
+  // The worker may have asked already, found nobody, and backed off.
+  ask('WAKE', { online: true }).catch(ignore);
   return () => void tokenHandlers.delete(entry);
 }
 

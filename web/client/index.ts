@@ -18,7 +18,6 @@ import type {
 } from '../protocol/index.js';
 import { ask, connect } from './connection.js';
 import { consume, dropReadOutcomes } from './consume.js';
-import { ignore } from './errors.js';
 import { getStatus, on, onStatus, onTokenNeeded, receive, type TokenHandler, type Unsubscribe } from './events.js';
 import { takeControl } from './register.js';
 import { startWaking, wake } from './wake.js';
@@ -81,7 +80,8 @@ export const swManager: SwManager = {
       navigator.serviceWorker.startMessages();
       startWaking();
     }
-    getStatus().catch(ignore);
+    // An engine that cannot run protects nothing, and this rejects with its reason.
+    await getStatus();
   },
   async setToken(token, account, headers) {
     dropReadOutcomes();

@@ -85,30 +85,36 @@ async function appsOwnRegistration(): Promise<ServiceWorkerRegistration> {
   throw outboxError('no-registration', "No worker is registered for this page. Pass its URL: register('/sw.js').");
 }
 
+function noOutboxError({ waiting, active }: ServiceWorkerRegistration): Error {
+  return outboxError(
+    'outdated-worker',
+    waiting
+      ? "An older worker without the outbox controls this page. Close the app's tabs, or call self.skipWaiting() in the new worker."
+      : `The worker ${active?.scriptURL} has no outbox. Call Outbox.start() in it.`,
+  );
+}
+
 async function claim(registration: ServiceWorkerRegistration): Promise<void> {
   let outbox: ServiceWorker | undefined;
+  const controlled = () => outbox === navigator.serviceWorker.controller;
   const ask = async (worker: ServiceWorker) => {
     // A worker without the outbox stays silent, or answers in its own way.
-    if ((await post({ type: 'OUTBOX_PING', about: '' }, worker))?.type !== 'PONG') return sleep(1);
-    outbox = worker;
-    if (worker !== navigator.serviceWorker.controller) await post({ type: 'OUTBOX_CLAIM' }, worker);
+    if ((await post({ type: 'OUTBOX_PING', about: '' }, worker))?.type === 'PONG') {
+      outbox = worker;
+      if (!controlled()) await post({ type: 'OUTBOX_CLAIM' }, worker);
+    }
+    if (!controlled()) await sleep(1);
   };
 
-  for (let silence = 0; outbox !== navigator.serviceWorker.controller; silence++) {
+  for (let silence = 0; !controlled(); silence++) {
     const { installing, waiting, active } = registration;
     if (installing || active?.state === 'activating') silence = 0;
     else if (!(active ?? waiting)) throw await installError("See the worker's console.");
+    else if (outbox === active) {
+      if (silence > 30 * SECOND) throw outboxError('no-answer', 'The worker does not take control of this page.');
+    } else if (silence > 5 * SECOND) throw installFailure ? await installError('') : noOutboxError(registration);
     // The browser checks for a new script only some time after a page has loaded.
     else if (silence === SECOND && !waiting) registration.update().catch(ignore);
-    else if (silence > 5 * SECOND) {
-      if (installFailure) throw await installError('');
-      throw outboxError(
-        'outdated-worker',
-        waiting
-          ? "An older worker without the outbox controls this page. Close the app's tabs, or call self.skipWaiting() in the new worker."
-          : `The worker ${active?.scriptURL} has no outbox. Call Outbox.start() in it.`,
-      );
-    }
     await Promise.race([sleep(1), ...(active?.state === 'activated' ? [ask(active)] : [])]);
   }
 }

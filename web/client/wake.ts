@@ -32,12 +32,16 @@ function wakeOnInput({ timeStamp }: Event): void {
 }
 
 export function startWaking(): void {
-  on('QUEUE_STATUS', ({ nextAttemptAt, isSyncing }) => {
+  on('QUEUE_STATUS', ({ nextAttemptAt, isSyncing, pull }) => {
     clearTimeout(dueTimer);
-    if (!nextAttemptAt && !isSyncing) return;
-    const dueIn = (nextAttemptAt ?? Infinity) - Date.now();
-    const delay = Math.min(dueIn, isSyncing ? SENDING_CHECK_MS : MOST_DELAY_MS);
-    dueTimer = setTimeout(() => wakeAndLook(), Math.max(delay, LEAST_DELAY_MS));
+    const now = Date.now();
+    const due = Math.min(
+      nextAttemptAt ?? Infinity,
+      pull?.nextPullAt ?? Infinity,
+      isSyncing ? now + SENDING_CHECK_MS : Infinity,
+    );
+    const delay = Math.min(Math.max(due - now, LEAST_DELAY_MS), MOST_DELAY_MS);
+    if (due < Infinity) dueTimer = setTimeout(() => wakeAndLook(), delay);
   });
   addEventListener('online', () => wakeAndLook(true));
   // A page in the background may have slept through `online`, and through events.
