@@ -95,26 +95,36 @@ function noOutboxError({ waiting, active }: ServiceWorkerRegistration): Error {
 }
 
 async function claim(registration: ServiceWorkerRegistration): Promise<void> {
+  const container = navigator.serviceWorker;
+  let asked: ServiceWorker | undefined;
   let outbox: ServiceWorker | undefined;
-  const controlled = () => outbox === navigator.serviceWorker.controller;
-  const ask = async (worker: ServiceWorker) => {
+  const controlled = () => outbox === container.controller;
+
+  async function ask(worker: ServiceWorker): Promise<void> {
+    asked = worker;
     // A worker without the outbox stays silent, or answers in its own way.
-    if ((await post({ type: 'OUTBOX_PING', about: '' }, worker))?.type === 'PONG') {
-      outbox = worker;
-      if (!controlled()) await post({ type: 'OUTBOX_CLAIM' }, worker);
-    }
-    if (!controlled()) await sleep(1);
-  };
+    if ((await post({ type: 'OUTBOX_PING', about: '' }, worker))?.type !== 'PONG') return;
+    outbox = worker;
+    if (!controlled()) await post({ type: 'OUTBOX_CLAIM' }, worker);
+  }
 
   for (let silence = 0; !controlled(); silence++) {
     const { installing, waiting, active } = registration;
-    if (installing || active?.state === 'activating') silence = 0;
-    else if (!(active ?? waiting)) throw await installError("See the worker's console.");
-    else if (outbox === active) {
-      if (silence > 30 * SECOND) throw outboxError('no-answer', 'The worker does not take control of this page.');
-    } else if (silence > 5 * SECOND) throw installFailure ? await installError('') : noOutboxError(registration);
-    // The browser checks for a new script only some time after a page has loaded.
-    else if (silence === SECOND && !waiting) registration.update().catch(ignore);
-    await Promise.race([sleep(1), ...(active?.state === 'activated' ? [ask(active)] : [])]);
+    if (installing || active?.state === 'activating') {
+      silence = 0;
+    } else if (silence > 30 * SECOND) {
+      throw outboxError('no-answer', 'The worker does not take control of this page.');
+    } else if (!active) {
+      // Either its script is still on the way, or its install failed and took the registration with it.
+      const gone = (await container.getRegistration())?.scope !== registration.scope;
+      if (gone || installFailure) throw await installError("See the worker's console.");
+    } else if (active !== outbox) {
+      if (silence > 5 * SECOND) throw installFailure ? await installError('') : noOutboxError(registration);
+      // The browser checks for a new script only some time after a page has loaded.
+      if (silence === SECOND && !waiting) registration.update().catch(ignore);
+    }
+    // Asked again in case it died, but seldom: a worker that is kept busy cannot be replaced.
+    const due = active?.state === 'activated' && (active !== asked || (silence + 1) % (3 * SECOND) === 0);
+    await Promise.race(due ? [sleep(1), ask(active)] : [sleep(1)]);
   }
 }
