@@ -1,0 +1,191 @@
+import assert from 'node:assert/strict';
+import { readFile } from 'node:fs/promises';
+import { after, before, describe, test } from 'node:test';
+import { Profile } from '../support/browser.js';
+import { call, loadClient, openClient, openSignedIn } from '../support/client-page.js';
+import { Site } from '../support/site.js';
+import { until } from '../support/until.js';
+
+const wasm = await readFile(new URL('../../dist/outbox.wasm', import.meta.url));
+const BLANK = '<!doctype html><title>Test</title>';
+
+let profile;
+before(async () => {
+  profile = await Profile.open('chromium', { args: ['--host-resolver-rules=MAP insecure.test 127.0.0.1'] });
+});
+after(() => profile.close());
+
+async function assertProtected(page, site) {
+  site.down ||= true;
+  assert.equal((await page.evaluate(() => post('/api/notes'))).status, 202);
+}
+
+/** A page that is controlled by a worker without the outbox, on a site that now serves one with it. */
+async function openWithOldWorker(t, options) {
+  const old = `addEventListener('activate', () => clients.claim());
+    addEventListener('message', ({ ports }) => ports[0]?.postMessage({ type: 'OK' }));`;
+  const site = await Site.start(t, { ...options, files: { '/sw.js': old } });
+  const page = await openClient(t, profile, site.url);
+  await page.evaluate(() => void navigator.serviceWorker.register('/sw.js'));
+  await until(() => page.evaluate(() => navigator.serviceWorker.controller?.state === 'activated'));
+  site.files = {};
+  return { site, page };
+}
+
+// Some of these wait out the client's patience, so they run side by side.
+describe('register', { concurrency: 5 }, () => {
+  test('names an older worker that keeps the new one waiting, and works once that has gone', async (t) => {
+    const script = `addEventListener('message', ({ data }) => data === 'update' && skipWaiting());`;
+    const { site, page } = await openWithOldWorker(t, { script });
+    const error = await call(page, 'register', '/sw.js');
+    assert.equal(error.code, 'outdated-worker');
+    assert.match(error.message, /skipWaiting/);
+
+    await page.evaluate(async () => (await navigator.serviceWorker.ready).waiting.postMessage('update'));
+    assert.equal(await call(page, 'register', '/sw.js'), undefined);
+    await assertProtected(page, site);
+  });
+
+  test('names a worker that never starts the outbox', async (t) => {
+    const site = await Site.start(t, { files: { '/sw.js': '// Nothing.' } });
+    const error = await call(await openClient(t, profile, site.url), 'register', '/sw.js');
+    assert.equal(error.code, 'outdated-worker');
+    assert.match(error.message, /Outbox\.start/);
+  });
+
+  test('with no URL, says so when the app registers nothing', async (t) => {
+    const site = await Site.start(t);
+    assert.equal((await call(await openClient(t, profile, site.url), 'register')).code, 'no-registration');
+  });
+
+  test('replaces an older worker when the new one skips waiting', async (t) => {
+    const { site, page } = await openWithOldWorker(t, { script: 'skipWaiting();' });
+    assert.equal(await call(page, 'register', '/sw.js'), undefined);
+    await assertProtected(page, site);
+  });
+
+  test('protects a first visit, a hard reload and a later visit with no network', async (t) => {
+    const site = await Site.start(t);
+    const page = await openSignedIn(t, profile, site);
+    await assertProtected(page, site);
+
+    await page.reload({ ignoreCache: true });
+    assert.equal(await page.evaluate(() => navigator.serviceWorker.controller), null);
+    await loadClient(page);
+    assert.equal(await call(page, 'register', '/sw.js'), undefined);
+    await assertProtected(page, site);
+
+    const later = await openClient(t, profile, site.url);
+    site.down = 'all';
+    assert.equal(await call(later, 'register', '/sw.js?v=2'), undefined);
+    await assertProtected(later, site);
+    assert.equal((await call(later, 'getQueuedRequests')).length, 3);
+  });
+
+  test("with no URL, waits for the app's own registration", async (t) => {
+    const site = await Site.start(t);
+    const page = await openClient(t, profile, site.url);
+    await page.evaluate(() => {
+      setTimeout(() => navigator.serviceWorker.register('/sw.js'), 300);
+      return swManager.register();
+    });
+    await assertProtected(page, site);
+  });
+
+  test('says that there is no Service Worker support, and waiting calls hear it too', async (t) => {
+    const site = await Site.start(t);
+    const page = await openClient(t, profile, site.url);
+    const results = await page.evaluate(async () => {
+      delete Navigator.prototype.serviceWorker;
+      const settled = await Promise.allSettled([swManager.setToken('T1'), swManager.register('/sw.js')]);
+      return settled.map(({ reason }) => `${reason instanceof Error} ${reason.code} ${reason.message}`);
+    });
+    for (const result of results) assert.match(result, /^true unsupported .*Service Worker support/);
+    assert.deepEqual(page.errors, []);
+  });
+
+  test('says that the page is not a secure context', async (t) => {
+    const site = await Site.start(t);
+    const page = await openClient(t, profile, site.url.replace('127.0.0.1', 'insecure.test'));
+    const error = await call(page, 'register', '/sw.js');
+    assert.equal(error.code, 'unsupported');
+    assert.match(error.message, /HTTPS/);
+    assert.deepEqual(await call(page, 'enqueue', { url: '/api/notes', method: 'POST' }), error);
+  });
+
+  test("says that the page is outside the worker's scope", async (t) => {
+    const site = await Site.start(t);
+    const error = await call(await openClient(t, profile, site.url), 'register', '/sw.js', { scope: '/app/' });
+    assert.equal(error.code, 'out-of-scope');
+    assert.ok(error.message.includes(`${site.url}/app/`), error.message);
+  });
+
+  test('says that a worker with a narrower scope has the page', async (t) => {
+    const site = await Site.start(t, { files: { '/app/': BLANK, '/app/other.js': '// Nothing.' } });
+    const page = await openClient(t, profile, `${site.url}/app/`);
+    await page.evaluate(async () => void (await navigator.serviceWorker.register('other.js')));
+    const error = await call(page, 'register', '/sw.js');
+    assert.equal(error.code, 'out-of-scope');
+    assert.match(error.message, /Another worker/);
+  });
+
+  test('works when the module has the wrong MIME type', async (t) => {
+    const files = { '/outbox/outbox.wasm': { body: wasm, headers: { 'Content-Type': 'application/octet-stream' } } };
+    const site = await Site.start(t, { files });
+    await assertProtected(await openSignedIn(t, profile, site), site);
+  });
+
+  test('rejects with the reason when the engine cannot use storage', async (t) => {
+    const script = `IDBFactory.prototype.open = () => { throw new DOMException('Storage is off', 'SecurityError'); };`;
+    const site = await Site.start(t, { script });
+    const error = await call(await openClient(t, profile, site.url), 'register', '/sw.js');
+    assert.equal(error.code, 'storage-failed');
+    assert.match(error.message, /Storage is off/);
+  });
+
+  // An empty custom section makes a valid module with another hash.
+  const anotherBuild = Buffer.concat([wasm, Buffer.from([0, 2, 1, 120])]);
+  const faults = {
+    'a missing worker script': [{ files: { '/sw.js': { status: 404 } } }, /404/],
+    'a wrong config key': [{ config: `{ routes: [{ prefix: '/api/', timeout: 1 }] }` }, /timeout/],
+    'a wrong path to the module': [{ files: { '/outbox/outbox.wasm': { status: 404 } } }, /outbox\.wasm.*wasmUrl/s],
+    "the app's page in place of the module": [
+      { files: { '/outbox/outbox.wasm': { body: BLANK, headers: { 'Content-Type': 'text/html' } } } },
+      /outbox\.wasm.*wasmUrl/s,
+    ],
+    "another build's module": [{ files: { '/outbox/outbox.wasm': anotherBuild } }, /build.*copy/is],
+    "a CSP without 'wasm-unsafe-eval'": [
+      { headers: { 'Content-Security-Policy': "default-src 'self'" } },
+      /'wasm-unsafe-eval'/,
+    ],
+  };
+  for (const [name, [options, fix]] of Object.entries(faults)) {
+    test(`rejects with the cause for ${name}`, async (t) => {
+      const site = await Site.start(t, options);
+      const error = await call(await openClient(t, profile, site.url), 'register', '/sw.js');
+      assert.equal(error.code, 'install-failed');
+      assert.match(error.message, fix);
+    });
+  }
+});
+
+test('in Firefox, register gives the cause of a failed install; once fixed, a write syncs', async (t) => {
+  const firefox = await Profile.open('firefox');
+  const site = await Site.start(t, { files: { '/outbox/outbox.wasm': { status: 404 } } });
+  const page = await openClient(t, firefox, site.url).finally(() => t.after(() => firefox.close()));
+  assert.match((await call(page, 'register', '/sw.js')).message, /wasmUrl/);
+  site.files = {};
+  assert.equal(await call(page, 'register', '/sw.js'), undefined);
+  await call(page, 'setToken', 'T1');
+  await assertProtected(page, site);
+
+  await page.evaluate(async () => {
+    await import('/outbox/outbox-element.js');
+    document.body.append(document.createElement('sync-queue-indicator'));
+    swManager.consume((outcome) => Object.assign(window, { outcome }));
+  });
+  await page.waitForSelector('[state=waiting]');
+  site.down = false;
+  await page.waitForSelector('[state=synced]');
+  assert.equal(await until(() => page.evaluate(() => window.outcome?.type)), 'REQUEST_SYNCED');
+});
