@@ -31,6 +31,7 @@ function makeCertificate(folder) {
 export class Lab {
   /** The version of each browser that was used. @type {Set<string>} */
   versions = new Set();
+  closed = false;
   #scratch = mkdtempSync(join(tmpdir(), 'outbox-bench-'));
   #tls = makeCertificate(this.#scratch);
   #server = fork(join(root, 'bench/server.js'));
@@ -64,9 +65,9 @@ export class Lab {
       const key = new X509Certificate(this.#tls.cert).publicKey.export({ type: 'spki', format: 'der' });
       const trust = `--ignore-certificate-errors-spki-list=${createHash('sha256').update(key).digest('base64')}`;
       this.#profile = await Profile.open(name, /** @type {object} */ ({ args: name === 'chromium' ? [trust] : [] }));
-      // Puppeteer otherwise has every request reported to it, which slows each fetch.
+      // Puppeteer otherwise has every request reported to it, which slows each fetch. The runner takes the signals.
       await this.#profile.browser.close();
-      this.#profile.options.networkEnabled = false;
+      Object.assign(this.#profile.options, { networkEnabled: false, handleSIGINT: false, handleSIGTERM: false });
       await this.#profile.start();
       this.versions.add(await this.#profile.browser.version());
     }
@@ -74,6 +75,8 @@ export class Lab {
   }
 
   async close() {
+    if (this.closed) return;
+    this.closed = true;
     await this.#profile?.close();
     this.#server.kill();
     rmSync(this.#scratch, { recursive: true });

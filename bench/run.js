@@ -62,6 +62,7 @@ const dist = resolve(options.dist ?? join(root, 'dist'));
 if (!existsSync(join(dist, 'outbox.wasm'))) refuse(`${dist} has no outbox.wasm. Run "make build" first.`);
 
 const lab = new Lab(dist);
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => lab.close().finally(() => process.exit(1)));
 
 /** @param {Row} row @param {Side} side */
 async function runTrial({ name, browser = 'chromium', site = {} }, side) {
@@ -109,6 +110,7 @@ async function runRow(row) {
 const table = [tableHead];
 try {
   for (const row of chosen) {
+    if (lab.closed) break;
     const lines = await runRow(row).catch((error) => {
       console.error(`${row.name} failed.`, error);
       process.exitCode = 1;

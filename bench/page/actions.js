@@ -145,11 +145,17 @@ export async function checkStored(anyOrder = false) {
   expect((await takeArrivals()).length, 0, 'Writes sent early');
 }
 
-/** @param {boolean} merged Only the last write to each URL is due. */
+/**
+ * Resolves with how many requests the server got.
+ * @param {boolean} merged Any write but the last to each URL may have been replaced.
+ */
 export async function checkArrived(merged = false) {
-  const due = merged ? [...new Map(pending.map((write) => [write.url, write])).values()] : pending;
-  expectCopies(await takeArrivals(), due, 'arrived');
+  const arrivals = await takeArrivals();
+  const lasts = new Map(pending.map(({ url, n }) => [url, n])).values();
+  const kept = new Set([...lasts, ...arrivals.map(({ n }) => n)]);
+  expectCopies(arrivals, merged ? pending.filter(({ n }) => kept.has(n)) : pending, 'arrived');
   pending = [];
+  return arrivals.length;
 }
 
 async function loadManager() {

@@ -55,6 +55,6 @@ export async function fill(trial, count) {
 
 /** @param {Trial} trial */
 export async function checkSent(trial, merged = false) {
-  await trial.do('checkArrived', merged);
   await trial.do('checkHeld', 0);
+  return trial.do('checkArrived', merged);
 }

@@ -15,7 +15,8 @@ export function send(batch, { warm = 50, merged = false } = {}) {
     await trial.do('writeTogether');
     if (!merged) await trial.do('checkStored', trial.reorders);
     await trial.record('time', () => trial.do('send'));
-    await checkSent(trial, merged);
+    const requests = await checkSent(trial, merged);
+    if (merged) trial.figures.requests = requests;
   };
 }
 
