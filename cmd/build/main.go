@@ -12,7 +12,10 @@ import (
 	"os/exec"
 )
 
-const modulePath = "dist/outbox.wasm"
+const (
+	linkedPath = ".tools/linked.wasm"
+	modulePath = "dist/outbox.wasm"
+)
 
 func main() {
 	quick := flag.Bool("quick", false, "skip measuring the sizes")
@@ -43,11 +46,20 @@ func build() error {
 }
 
 func compileModule() ([]byte, error) {
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", modulePath, "./wasm")
+	// Without inlining (-l) the module is a tenth smaller, and a cold worker has less code to compile.
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l", "-ldflags=-s -w", "-o", linkedPath, "./wasm")
 	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("compiling the engine: %w", err)
 	}
-	return os.ReadFile(modulePath)
+	linked, err := os.ReadFile(linkedPath)
+	if err != nil {
+		return nil, err
+	}
+	module, err := joinSegments(linked)
+	if err != nil {
+		return nil, err
+	}
+	return module, os.WriteFile(modulePath, module, 0o644)
 }

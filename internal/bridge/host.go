@@ -19,19 +19,19 @@ import (
 )
 
 // Host is the syncer.Host in a Service Worker.
-type Host struct {
-	glue    js.Value
-	started time.Time
-}
+type Host struct{ glue js.Value }
+
+// started is no field of Host, because the linker would then keep all of time.Time's formatting.
+var started = time.Now()
 
 func NewHost(glue js.Value) *Host {
 	uuid.EnableRandPool() // one crossing for sixteen ids
-	return &Host{glue, time.Now()}
+	return &Host{glue}
 }
 
 func (h *Host) Now() (wall, steady int64) {
 	now := time.Now()
-	return now.UnixMilli(), now.Sub(h.started).Milliseconds()
+	return now.UnixMilli(), now.Sub(started).Milliseconds()
 }
 
 func (h *Host) WakeIn(ms int64)                      { h.glue.Call("wakeIn", ms) }

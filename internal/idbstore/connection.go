@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"syscall/js"
-	"time"
 
 	"github.com/hack-pad/go-indexeddb/idb"
 
@@ -29,8 +28,9 @@ var migrations = []func(*idb.Database) error{
 	},
 }
 
-// openTimeout ends the wait behind a deletion that some other connection blocks.
-const openTimeout = 10 * time.Second
+// openTimeoutMs ends the wait behind a deletion that some other connection blocks. It is JavaScript's
+// timer, because while one of Go's is set, every return to the event loop sets and clears another.
+const openTimeoutMs = 10_000
 
 // A Store opens its database when first used, and again whenever the connection is lost.
 type Store struct {
@@ -88,13 +88,14 @@ func (s *Store) connect() (*connection, error) {
 		_, err := request.Await(context.Background())
 		result <- err
 	}()
-	timeout := time.NewTimer(openTimeout)
-	defer timeout.Stop()
-	select {
-	case err = <-result:
-	case <-timeout.C:
-		return nil, errors.New("the database " + s.name + " did not open: another connection may be blocking it")
-	}
+	timeout := js.FuncOf(func(js.Value, []js.Value) any {
+		result <- errors.New("the database " + s.name + " did not open: another connection may be blocking it")
+		return nil
+	})
+	timer := js.Global().Call("setTimeout", timeout, openTimeoutMs)
+	err = <-result
+	js.Global().Call("clearTimeout", timer)
+	timeout.Release()
 	if err != nil && strings.Contains(err.Error(), "VersionError") {
 		return nil, errors.New("the database " + s.name + " was written by a newer version of wasm-outbox, and is left untouched: deploy that version or a later one")
 	} else if err != nil {

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+const (
+	wasmHeaderLen = 8
+	dataSection   = 11
+	i32Const      = 0x41
+	end           = 0x0b
+)
+
+var errLayout = errors.New("the module is not laid out as Go's linker used to lay it out")
+
+// joinSegments rewrites a module's data as one segment. Go's linker cuts it at every run of zeros, into
+// some 75,000 segments. Their offsets cost 80 KB after brotli, and a browser takes longer over each
+// than over the zeros. The memory that the program starts with is the same.
+func joinSegments(module []byte) ([]byte, error) {
+	r := reader{rest: module}
+	out := append([]byte(nil), r.take(wasmHeaderLen)...)
+	for len(r.rest) > 0 && !r.bad {
+		id := r.take(1)[0]
+		section := r.take(r.number())
+		if id == dataSection {
+			start, memory, ok := initialMemory(section)
+			if !ok {
+				return nil, errLayout
+			}
+			// The offset is a signed number, and a final zero byte keeps it positive.
+			offset := binary.AppendUvarint(nil, uint64(start))
+			offset[len(offset)-1] |= 0x80
+			section = append(append([]byte{1, 0, i32Const}, offset...), 0, end)
+			section = append(binary.AppendUvarint(section, uint64(len(memory))), memory...)
+		}
+		out = append(binary.AppendUvarint(append(out, id), uint64(len(section))), section...)
+	}
+	if r.bad {
+		return nil, errLayout
+	}
+	return out, nil
+}
+
+// initialMemory is what a data section writes, from its first address to its last.
+func initialMemory(section []byte) (start int, memory []byte, ok bool) {
+	r := reader{rest: section}
+	start = math.MaxInt
+	for range r.number() {
+		r.expect(0, i32Const)
+		address := r.number()
+		r.expect(end)
+		content := r.take(r.number())
+		if r.bad {
+			return 0, nil, false
+		}
+		start = min(start, address)
+		memory = append(memory, make([]byte, max(0, address+len(content)-len(memory)))...)
+		copy(memory[address:], content)
+	}
+	if start > len(memory) || len(r.rest) > 0 {
+		return 0, nil, false
+	}
+	return start, memory[start:], true
+}
+
+// A reader notes that its input is bad, and goes on with zeros.
+type reader struct {
+	rest []byte
+	bad  bool
+}
+
+func (r *reader) take(n int) []byte {
+	if n > len(r.rest) {
+		r.bad = true
+		return make([]byte, n)
+	}
+	taken := r.rest[:n]
+	r.rest = r.rest[n:]
+	return taken
+}
+
+func (r *reader) number() int {
+	n, length := binary.Uvarint(r.rest)
+	r.bad = r.bad || length <= 0
+	r.take(max(length, 0))
+	return int(n)
+}
+
+func (r *reader) expect(want ...byte) {
+	if string(r.take(len(want))) != string(want) {
+		r.bad = true
+	}
+}
