@@ -7,11 +7,11 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"syscall/js"
 
 	"github.com/hack-pad/go-indexeddb/idb"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -37,47 +37,75 @@ type Store struct {
 	name   string
 	opened func(raw js.Value)
 
-	lock    sync.Mutex // held while opening
 	current *connection
-	used    bool // it has been open before
-	wiped   bool // and has since been made afresh
+	waiting []func(*connection, error) // for it to open
+	used    bool                       // it has been open before
+	wiped   bool                       // and has since been made afresh
 }
 
 type connection struct {
 	db  *idb.Database
 	raw js.Value // the library has no getAll
+
+	commits []func(error) // those under way. Each has Notes in its scope, so they end in order.
 }
 
 // New calls opened with each IDBDatabase, for someone to close if Go dies.
 func New(name string, opened func(raw js.Value)) *Store { return &Store{name: name, opened: opened} }
 
+// A transaction either fails at once, or calls ended later.
+type transaction func(c *connection, ended func(error)) error
+
 // use runs a transaction. A connection can be closed at any time with no word, so after a failure it
 // tries once more on a new one.
-func (s *Store) use(transaction func(*connection) error) (err error) {
-	for range 2 {
-		var c *connection
-		if c, err = s.connect(); err != nil {
-			return err
+func (s *Store) use(run transaction, again bool, done func(error)) {
+	s.connect(func(c *connection, err error) {
+		if err != nil {
+			done(err)
+			return
 		}
-		if err = transaction(c); err == nil || errors.Is(err, queue.ErrWiped) {
-			return err
+		ended := func(err error) {
+			switch {
+			case err == nil || errors.Is(err, queue.ErrWiped):
+				done(err)
+			case strings.Contains(err.Error(), "Quota"): // errors.Is misses the library's DOM exceptions
+				done(errors.New("the browser has no more room for this site (QuotaExceededError)"))
+			case again:
+				if c.raw.Call("close"); s.current == c {
+					s.current = nil
+				}
+				s.use(run, false, done)
+			default:
+				done(err)
+			}
 		}
-		if strings.Contains(err.Error(), "Quota") { // errors.Is misses the library's DOM exceptions
-			return errors.New("the browser has no more room for this site (QuotaExceededError)")
+		if err := run(c, ended); err != nil {
+			jsloop.Run(func() { ended(err) })
 		}
-		if c.raw.Call("close"); s.current == c {
-			s.current = nil
-		}
-	}
-	return err
+	})
 }
 
-func (s *Store) connect() (*connection, error) {
-	s.lock.Lock()
-	defer s.lock.Unlock()
+func (s *Store) connect(done func(*connection, error)) {
 	if s.current != nil {
-		return s.current, nil
+		done(s.current, nil)
+		return
 	}
+	if s.waiting = append(s.waiting, done); len(s.waiting) > 1 {
+		return
+	}
+	go func() {
+		c, err := s.open()
+		jsloop.Run(func() {
+			waiting := s.waiting
+			s.current, s.waiting = c, nil
+			for _, done := range waiting {
+				done(c, err)
+			}
+		})
+	}()
+}
+
+func (s *Store) open() (*connection, error) {
 	// The library's Await reports success on a cancelled context, so it never gets one that is.
 	request, err := idb.Global().Open(context.Background(), s.name, uint(len(migrations)), s.upgrade)
 	if err != nil {
@@ -108,7 +136,8 @@ func (s *Store) connect() (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.current, s.used = c, true
+	c.listen()
+	s.used = true
 	s.opened(c.raw)
 	return c, nil
 }

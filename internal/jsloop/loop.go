@@ -5,25 +5,29 @@ package jsloop
 
 import (
 	"errors"
-	"sync"
 	"syscall/js"
 )
 
 var (
-	// The collector can switch goroutines at any allocation, so even here it takes a lock.
-	lock sync.Mutex
-	step = func(input func()) { input() }
+	// Each event gets a new goroutine, whose stack would have to grow again. So one goroutine runs them
+	// all, before Go gives the thread back to JavaScript.
+	inputs = make(chan func(), 256)
+	step   = func(input func()) { input() }
 )
 
-// Through makes every later Run go through the engine's Step.
+func init() {
+	go func() {
+		for input := range inputs {
+			step(input)
+		}
+	}()
+}
+
+// Through makes every later input go through the engine's Step.
 func Through(engineStep func(func())) { step = engineStep }
 
-// Run runs an input. It must not be called from within one.
-func Run(input func()) {
-	lock.Lock()
-	defer lock.Unlock()
-	step(input)
-}
+// Run runs an input, after those before it.
+func Run(input func()) { inputs <- input }
 
 // Await runs done when a promise settles.
 func Await(promise js.Value, done func(js.Value, error)) {

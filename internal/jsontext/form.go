@@ -16,7 +16,7 @@ type Form struct {
 }
 
 type member struct {
-	name  string
+	name  []byte
 	value Value
 }
 
@@ -34,7 +34,7 @@ func Decode(text string, bind func(*Form)) error {
 
 func decode(v Value, path string, bind func(*Form)) error {
 	f := Form{path: path, members: make([]member, 0, 12)}
-	if err := v.Fields(func(name string, v Value) { f.members = append(f.members, member{name, v}) }); err != nil {
+	if err := v.fields(func(name []byte, v Value) { f.members = append(f.members, member{name, v}) }); err != nil {
 		return err
 	}
 	bind(&f)
@@ -47,7 +47,7 @@ func (f *Form) Reading() bool { return f.out == nil }
 // Value is a member as it was read, for those that may have several types.
 func (f *Form) Value(name string) Value {
 	for i := range f.members {
-		if f.members[i].name == name {
+		if string(f.members[i].name) == name {
 			return f.members[i].value
 		}
 	}
@@ -66,9 +66,9 @@ func (f *Form) Only(names ...string) {
 	for _, m := range f.members {
 		known := false
 		for _, name := range names {
-			known = known || name == m.name
+			known = known || name == string(m.name)
 		}
-		f.Check(known, m.name, "left out: there is no such key")
+		f.Check(known, string(m.name), "left out: there is no such key")
 	}
 }
 
@@ -130,7 +130,7 @@ func (f *Form) Float(name string, p *float64) {
 
 func (f *Form) Strings(name string, p *[]string) {
 	if !f.Reading() {
-		f.writeList(name, len(*p), func(i int) string { return Quote((*p)[i]) })
+		f.writeList(name, len(*p), func(i int) { f.out.text = appendQuoted(f.out.text, (*p)[i]) })
 	} else if v, ok := f.read(name, Array, "an array of strings"); ok {
 		for _, item := range v.Items() {
 			f.Check(item.Kind == String, name, "an array of strings")
@@ -142,7 +142,8 @@ func (f *Form) Strings(name string, p *[]string) {
 // Nested ties an object.
 func (f *Form) Nested(name string, bind func(*Form)) {
 	if !f.Reading() {
-		f.out.Raw(name, Encode(bind))
+		f.out.text = f.out.name(name)
+		f.out.nest(func() { bind(f) })
 	} else if v, ok := f.read(name, Map, "an object"); ok {
 		f.readNested(name, v, bind)
 	}
@@ -156,7 +157,7 @@ func Objects[T any](f *Form, name string, p *[]T, bind func(*T, *Form)) {
 // objects is apart from Objects so that the module holds it once, not once for each type.
 func (f *Form) objects(name string, n int, resize func(int), bind func(int, *Form)) {
 	if !f.Reading() {
-		f.writeList(name, n, func(i int) string { return Encode(func(f *Form) { bind(i, f) }) })
+		f.writeList(name, n, func(i int) { f.out.nest(func() { bind(i, f) }) })
 	} else if v, ok := f.read(name, Array, "an array"); ok {
 		items := v.Items()
 		resize(len(items))
@@ -172,13 +173,17 @@ func (f *Form) readNested(name string, v Value, bind func(*Form)) {
 	}
 }
 
-func (f *Form) writeList(name string, n int, item func(int) string) {
+func (f *Form) writeList(name string, n int, item func(int)) {
 	if n == 0 {
 		return
 	}
-	items := make([]string, n)
-	for i := range items {
-		items[i] = item(i)
+	o := f.out
+	o.text = append(o.name(name), '[')
+	for i := range n {
+		if i > 0 {
+			o.text = append(o.text, ',')
+		}
+		item(i)
 	}
-	f.out.Raw(name, List(items))
+	o.text = append(o.text, ']')
 }

@@ -6,7 +6,10 @@ import (
 )
 
 // An Object is a JSON object being written. The zero Object is empty.
-type Object struct{ text []byte }
+type Object struct {
+	text []byte
+	open bool // a member may follow with no comma
+}
 
 // Typed starts a message or an event.
 func Typed(name string) *Object { return new(Object).Str("type", name) }
@@ -14,10 +17,18 @@ func Typed(name string) *Object { return new(Object).Str("type", name) }
 func (o *Object) name(name string) []byte {
 	if o.text == nil {
 		o.text = append(make([]byte, 0, 384), '{')
-	} else {
+	} else if !o.open {
 		o.text = append(o.text, ',')
 	}
+	o.open = false
 	return append(appendQuoted(o.text, name), ':')
+}
+
+// nest writes an object where a value is due.
+func (o *Object) nest(members func()) {
+	o.text, o.open = append(o.text, '{'), true
+	members()
+	o.text, o.open = append(o.text, '}'), false
 }
 
 // Raw adds a value that is JSON already. Empty text stands for null.

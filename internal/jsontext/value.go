@@ -58,11 +58,15 @@ func (v Value) part(inner []byte, kind Kind, end int) Value {
 
 // Fields calls visit for each member of an object.
 func (v Value) Fields(visit func(name string, v Value)) error {
+	return v.fields(func(name []byte, v Value) { visit(string(name), v) })
+}
+
+func (v Value) fields(visit func(name []byte, v Value)) error {
 	if v.Kind != Map {
 		return errNotObject
 	}
 	return jsonparser.ObjectEach(v.Raw, func(name, inner []byte, kind Kind, end int) error {
-		visit(string(name), v.part(inner, kind, end))
+		visit(name, v.part(inner, kind, end))
 		return nil
 	})
 }
@@ -88,8 +92,8 @@ func (v Value) Items() []Value {
 
 // Get is the member of that name.
 func (v Value) Get(name string) (found Value) {
-	if err := v.Fields(func(other string, member Value) {
-		if other == name {
+	if err := v.fields(func(other []byte, member Value) {
+		if string(other) == name {
 			found = member
 		}
 	}); err != nil {

@@ -30,7 +30,8 @@ type callers struct {
 	// nothing to tell them from new ones. Taken as new, they would be applied twice.
 	orphans  map[orphanName]queue.Line
 	orphaned queue.Line
-	lastSeq  int64 // the last position that such a fetch can have
+	recent   [64]int64 // the prints of writes that were answered lately
+	lastSeq  int64     // the last position that such a fetch can have
 }
 
 type caller struct {
@@ -68,9 +69,21 @@ func (e *Engine) takeCallers(w *queue.Write) []caller {
 	if taken != nil {
 		delete(cs.of, w)
 		cs.waiting = cs.waiting.Without(w)
-		e.journal.wanted = e.journal.wanted || w.Page != "" // see head.Unanswered
+		e.noteAnswered(w)
 	}
 	return taken
+}
+
+// noteAnswered takes a write off head.Unanswered. Until that is on disk, a kill would make the same
+// request, made again on purpose, look like a second dispatch. So for an app that repeats itself it
+// does not wait.
+func (e *Engine) noteAnswered(w *queue.Write) {
+	if w.Page == "" {
+		return
+	}
+	recent := &e.callers.recent[w.Print%int64(len(e.callers.recent))]
+	e.journal.wanted, e.journal.urgent = true, e.journal.urgent || *recent == w.Print
+	*recent = w.Print
 }
 
 // release gives 202 to those who wait for w, or for a write merged into it.

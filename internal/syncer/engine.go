@@ -59,6 +59,7 @@ func New(config Config, host Host, store queue.Store) *Engine {
 		store:    store,
 		queue:    queue.New(),
 		wakeAt:   never,
+		journal:  journal{dueAt: never},
 		callers:  callers{of: map[*queue.Write][]caller{}, orphans: map[orphanName]queue.Line{}, deadline: never},
 		holds:    holds{all: map[holdName]hold{}, due: never, offset: math.MinInt64},
 		lanes:    lanes{armedBy: map[*queue.Write]int64{}, forced: map[int64]bool{}},
@@ -125,7 +126,7 @@ func (e *Engine) runTimers() {
 }
 
 func (e *Engine) setWake() {
-	at := min(e.callers.deadline, e.status.due)
+	at := min(e.callers.deadline, e.status.due, e.journal.dueAt)
 	for _, t := range e.timers {
 		at = min(at, t.at)
 	}

@@ -14,22 +14,37 @@ const (
 	maxOutdated     = 256
 )
 
-// coalesce lets a write that has just been stored replace earlier ones.
+// coalesce lets a write that has come to rest replace earlier ones. Bodies finish reading in any order,
+// so a later write may be waiting to replace it in turn.
 func (e *Engine) coalesce(w *queue.Write) {
+	if !e.backlog.loaded || !e.queue.Has(w) {
+		return
+	}
 	if route := e.route(w); route == nil || !route.Coalesce || route.uploads(w) {
 		return
 	}
-	for old := e.replaceable(w); old != nil; old = e.replaceable(w) {
-		if w.Method == "PATCH" {
-			e.mergePatch(old, w)
-			return
-		}
-		e.fold(old, w)
+	e.absorbEarlier(w)
+	for next := e.queue.NextToResource(w); next != nil && e.absorbEarlier(next); {
+		next = e.queue.NextToResource(next)
 	}
 }
 
+// absorbEarlier reports whether w has replaced any write.
+func (e *Engine) absorbEarlier(w *queue.Write) (absorbed bool) {
+	e.review(w)
+	for old := e.replaceable(w); old != nil; old = e.replaceable(w) {
+		if w.Method == "PATCH" {
+			e.mergePatch(old, w)
+			break
+		}
+		e.fold(old, w)
+		absorbed = true
+	}
+	return absorbed
+}
+
 func (e *Engine) replaceable(w *queue.Write) *queue.Write {
-	if !e.queue.Has(w) {
+	if !e.queue.Has(w) || w.Pending {
 		return nil
 	}
 	return e.queue.Replaceable(w, func(other *queue.Write) bool { return e.route(other) == e.route(w) })
@@ -55,7 +70,7 @@ func (e *Engine) fold(w, survivor *queue.Write) {
 
 // mergePatch gives w a body that holds old's members too. PATCHes that come meanwhile wait their turn.
 func (e *Engine) mergePatch(old, w *queue.Write) {
-	if w.Pending || old.Size() > maxPatchBytes || w.Size() > maxPatchBytes || !queue.IsText(w.Headers.Get("content-type")) {
+	if old.Size() > maxPatchBytes || w.Size() > maxPatchBytes || !queue.IsText(w.Headers.Get("content-type")) {
 		return
 	}
 	oldBody, oldEdits, edits := old.BodyID, len(old.Has().Edits), len(w.Has().Edits)
@@ -71,7 +86,9 @@ func (e *Engine) mergePatch(old, w *queue.Write) {
 			e.sift(w)
 			e.save(w)
 			e.link(w)
-		} else if body != nil {
+			return
+		}
+		if body != nil {
 			e.abandon(body)
 		}
 		if next := e.queue.NextToResource(w); next != nil {

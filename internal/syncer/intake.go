@@ -126,7 +126,6 @@ func (e *Engine) accept(w *queue.Write) {
 	e.noteExpiry(w)
 	e.link(w)
 	e.review(w)
-	e.coalesce(w)
 }
 
 // withdraw gives up the place of a write that will not be stored.

@@ -6,7 +6,12 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-const storageRetryMs = 1000
+const (
+	storageRetryMs = 1000
+	// lingerMs is how long a commit that nobody is waiting for waits for company. A transaction costs far
+	// more than what is in it.
+	lingerMs = 4
+)
 
 // The journal brings the disk up to date with memory, one commit at a time. All that happens during
 // one commit shares the next.
@@ -18,8 +23,10 @@ type journal struct {
 	offers  []*offer
 	waiters []waiter
 
-	needed   bool // the next commit must be made, and be durable
-	wanted   bool // the next commit should be made, for the head's sake
+	needed   bool  // the next commit must be made, and be durable
+	wanted   bool  // the next commit should be made, for the head's sake
+	urgent   bool  // and someone is waiting for it
+	dueAt    int64 // steady: when it is made otherwise
 	inFlight bool
 	stalled  bool // facts alone have failed, and wait for a timer
 
@@ -61,6 +68,7 @@ func (j *journal) await(commit int64, done func(error)) {
 		done(nil)
 	} else {
 		j.waiters = append(j.waiters, waiter{commit: commit, done: done})
+		j.urgent = j.urgent || commit > j.started || !j.inFlight
 	}
 }
 
@@ -92,6 +100,9 @@ func (e *Engine) commit() {
 	if j.inFlight || !j.busy() {
 		return
 	}
+	if j.dueAt = min(j.dueAt, e.steady+lingerMs); len(j.offers) == 0 && !j.urgent && j.dueAt > e.steady {
+		return
+	}
 	offers := j.offers
 	switch {
 	case j.factsAlone:
@@ -102,6 +113,7 @@ func (e *Engine) commit() {
 	facts, needed := j.facts, j.needed
 	j.facts, j.offers = nil, j.offers[len(offers):]
 	j.needed, j.wanted, j.factsAlone, j.inFlight = false, false, false, true
+	j.urgent, j.dueAt = false, never
 	j.started++
 
 	ops := facts

@@ -105,6 +105,7 @@ func (e *Engine) link(w *queue.Write) {
 	if len(w.Mentions)+len(w.Parents) == 0 {
 		if w.State.Waiting() {
 			e.queue.Requeue(w)
+			e.coalesce(w)
 		}
 		return
 	}
@@ -142,9 +143,8 @@ func (e *Engine) lookUpForLink(w *queue.Write, unknown []queue.ID, problem error
 		}
 		e.setPending(w, false)
 		e.requeueOrFail(w, problem)
-		if len(e.callers.of[w]) > 0 {
-			e.review(w)
-		}
+		e.coalesce(w)
+		e.review(w)
 	})
 }
 

@@ -13,8 +13,9 @@ const (
 
 // status is what the pages have been told, and are yet to be.
 type status struct {
-	events    []string // to go out at the end of this Step
+	events    []string // yet to go out
 	due       int64    // steady: when the status is next looked at
+	eventsAt  int64    // steady: when events last went out
 	announced string
 	lastError string
 	// eventsOnly is set while the unnamed account's writes fail at its sign-out. They leave no outcomes
@@ -154,10 +155,11 @@ func (e *Engine) getStatus(m Message) *refusal {
 // announceStatus ends a Step. The status is looked at a moment after any Step, and told if it has changed.
 func (e *Engine) announceStatus() {
 	s := &e.status
+	hold := e.busy && e.steady-s.eventsAt < statusEveryMs // finding the pages costs as much as telling them
 	if s.due == never && e.backlog.loaded {
 		s.due = e.steady + statusEveryMs
 	} else if s.due <= e.steady {
-		s.due = never
+		s.due, hold = never, false
 		if json := e.statusJSON(); json != s.announced {
 			s.announced, s.events = json, append(s.events, json)
 		}
@@ -166,12 +168,14 @@ func (e *Engine) announceStatus() {
 			e.host.RequestSync()
 		}
 	}
-	e.sendEvents()
+	if !hold {
+		e.sendEvents()
+	}
 }
 
 func (e *Engine) sendEvents() {
 	if s := &e.status; len(s.events) > 0 {
 		e.host.Announce(s.events)
-		s.events = nil
+		s.events, s.eventsAt = nil, e.steady
 	}
 }

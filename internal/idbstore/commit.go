@@ -1,0 +1,106 @@
+//go:build js && wasm
+
+package idbstore
+
+import (
+	"syscall/js"
+
+	"github.com/hack-pad/go-indexeddb/idb"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
+	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+var keyRange = js.Global().Get("IDBKeyRange")
+
+func (s *Store) Commit(ops []queue.Op, durable bool, done func(error)) {
+	s.use(func(c *connection, ended func(error)) error {
+		if s.wiped {
+			s.wiped = false
+			return queue.ErrWiped
+		}
+		return c.commit(ops, durable, ended)
+	}, true, done)
+}
+
+// tables is a set of queue.Table.
+type tables uint8
+
+func (t tables) names() (names []string) {
+	for table, name := range queue.TableNames {
+		if t&(1<<table) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// commit issues every request, and then waits for the transaction alone: only its end says that it is stored.
+func (c *connection) commit(ops []queue.Op, durable bool, ended func(error)) error {
+	scope := tables(1 << queue.Notes)
+	for _, op := range ops {
+		scope |= 1 << op.Table
+	}
+	options := idb.TransactionOptions{Mode: idb.TransactionReadWrite, Durability: idb.DurabilityRelaxed}
+	if durable {
+		options.Durability = idb.DurabilityStrict
+	}
+	names := scope.names()
+	txn, err := c.db.TransactionWithOptions(options, names[0], names[1:]...)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(ops) && err == nil; i++ {
+		err = issue(txn, ops[i])
+	}
+	if err == nil {
+		err = txn.Commit()
+	}
+	if err != nil {
+		_ = txn.Abort() // it fails only if the transaction has aborted already
+		c.commits = append(c.commits, func(error) { ended(err) })
+	} else {
+		c.commits = append(c.commits, ended)
+	}
+	return nil
+}
+
+// listen hears the end of every commit on its way down to the transaction. The library's Await can
+// report an abort as success, and sets up three listeners and four goroutines each time.
+func (c *connection) listen() {
+	for _, event := range []string{"complete", "abort"} {
+		c.raw.Call("addEventListener", event, js.FuncOf(func(_ js.Value, args []js.Value) any {
+			txn := args[0].Get("target")
+			if !txn.Get("oncomplete").IsNull() { // a read, which listens for itself
+				return nil
+			}
+			var err error
+			if event == "abort" {
+				err = jsloop.Error(txn.Get("error"))
+			}
+			jsloop.Run(func() {
+				ended := c.commits[0]
+				c.commits = c.commits[1:]
+				ended(err)
+			})
+			return nil
+		}), true)
+	}
+}
+
+func issue(txn *idb.Transaction, op queue.Op) error {
+	store, err := txn.ObjectStore(queue.TableNames[op.Table])
+	switch {
+	case err != nil:
+	case op.Through == op.Key:
+		_, err = store.Delete(js.ValueOf(op.Key))
+	case op.Through != "":
+		_, err = store.Delete(keyRange.Call("bound", op.Key, op.Through))
+	case op.Chunk != nil:
+		_, err = store.PutKey(js.ValueOf(op.Key), jsbytes.Buffer(op.Chunk))
+	default:
+		_, err = store.PutKey(js.ValueOf(op.Key), js.ValueOf(op.Text))
+	}
+	return err
+}
