@@ -18,6 +18,9 @@ const chromiumArgs = [
   ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
 ];
 
+// Lets `stopWorker` ask Firefox's own worker manager.
+const firefoxArgs = ['--remote-allow-system-access'];
+
 /** A browser profile on disk, which outlives the processes that open it. */
 export class Profile {
   /** @param {'chromium' | 'firefox'} name */
@@ -28,7 +31,7 @@ export class Profile {
       browser: name === 'firefox' ? 'firefox' : 'chrome',
       executablePath: execFileSync(finder, [name], { encoding: 'utf8' }).trim(),
       userDataDir: await mkdtemp(join(tmpdir(), 'outbox-profile-')),
-      args: name === 'firefox' ? args : [...chromiumArgs, ...args],
+      args: [...(name === 'firefox' ? firefoxArgs : chromiumArgs), ...args],
       extraPrefsFirefox: prefs,
       protocolTimeout: 600_000,
     };
@@ -62,10 +65,9 @@ export async function stopWorkers(page) {
   await session.detach();
 }
 
-/** Runs `use(session, version)` with what the DevTools protocol knows of the page's active worker. Chromium only. */
-async function withWorker(page, use) {
+/** Runs `use(session, version)` with what the DevTools protocol knows of the origin's active worker. Chromium only. */
+async function withWorker(page, origin, use) {
   const session = await page.createCDPSession();
-  const { origin } = new URL(page.url());
   const version = {};
   session.on('ServiceWorker.workerVersionUpdated', ({ versions }) => {
     const active = versions.find(
@@ -79,9 +81,24 @@ async function withWorker(page, use) {
   await session.detach();
 }
 
-/** Stops the worker of this page's origin alone, so other tests can run beside it. Chromium only. */
-export function stopWorker(page) {
-  return withWorker(page, async (session, { versionId, runningStatus }) => {
+/** WebDriver has no command for this, so it does what about:debugging would, in the browser's own window. */
+async function stopFirefoxWorker(page) {
+  const { connection } = page.browser();
+  const { result: tree } = await connection.send('browsingContext.getTree', { 'moz:scope': 'chrome' });
+  const { result } = await connection.send('script.evaluate', {
+    target: { context: tree.contexts[0].context },
+    awaitPromise: true,
+    expression: `[...Cc['@mozilla.org/serviceworkers/manager;1'].getService(Ci.nsIServiceWorkerManager)
+      .getAllRegistrations().enumerate(Ci.nsIServiceWorkerRegistrationInfo)]
+      .find(({ scope }) => scope.startsWith('${new URL(page.url()).origin}/')).activeWorker.terminateWorker()`,
+  });
+  if (result.type !== 'success') throw new Error(result.exceptionDetails.text);
+}
+
+/** Stops the worker of this page's origin alone, so other tests can run beside it. */
+export async function stopWorker(page) {
+  if ((await page.browser().version()).startsWith('firefox')) return stopFirefoxWorker(page);
+  return withWorker(page, new URL(page.url()).origin, async (session, { versionId, runningStatus }) => {
     let stopped = runningStatus === 'stopped';
     session.on('ServiceWorker.workerVersionUpdated', ({ versions }) => {
       stopped ||= versions.some((version) => version.versionId === versionId && version.runningStatus !== 'running');
@@ -91,10 +108,9 @@ export function stopWorker(page) {
   });
 }
 
-/** Fires Background Sync at the worker of this page's origin. Chromium only. */
-export function dispatchSync(page, tag) {
-  return withWorker(page, (session, { registrationId }) => {
-    const { origin } = new URL(page.url());
+/** Fires Background Sync at the worker of an origin, by default the page's. Chromium only. */
+export function dispatchSync(page, tag, origin = new URL(page.url()).origin) {
+  return withWorker(page, origin, (session, { registrationId }) => {
     return session.send('ServiceWorker.dispatchSyncEvent', { origin, registrationId, tag, lastChance: false });
   });
 }

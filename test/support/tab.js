@@ -8,7 +8,10 @@
 //
 // `tab.page` is Puppeteer's page. In it, `ask(message)`, `write(method, url, body, init)` and `events` are globals.
 
+import assert from 'node:assert/strict';
 import { until } from './until.js';
+
+const has = (object, fields) => Object.entries(fields).every(([name, value]) => object[name] === value);
 
 /** Runs in the page. */
 function equip() {
@@ -90,11 +93,44 @@ export class Tab {
     return this.page.evaluate((args) => window.write(...args), [method, url, body ?? null, init ?? {}]);
   }
 
+  /** A write that must get 202. Resolves with its id. */
+  async queue(...write) {
+    const { status, text, queued } = await this.write(...write);
+    assert.equal(status, 202, text);
+    return queued;
+  }
+
+  /** A message that must not get an ERROR. */
+  async tell(type, fields) {
+    const reply = await this.ask(type, fields);
+    assert.notEqual(reply.type, 'ERROR', reply.message);
+    return reply;
+  }
+
+  async enqueue(method, url, body, fields) {
+    return (await this.tell('ENQUEUE', { method, url, body, ...fields })).id;
+  }
+
+  async request(id) {
+    return (await this.tell('GET_REQUEST', { id })).request;
+  }
+
+  async outcomes() {
+    return (await this.tell('GET_OUTCOMES')).outcomes;
+  }
+
+  pause() {
+    return this.tell('SET_SETTINGS', { paused: true });
+  }
+
+  resume() {
+    return this.tell('SET_SETTINGS', { paused: false });
+  }
+
   /** The events so far: all, or those of one type that have the given fields. */
   async events(type, fields = {}) {
-    const wanted = Object.entries(type ? { type, ...fields } : {});
     const events = await this.page.evaluate(() => window.events);
-    return events.filter((event) => wanted.every(([name, value]) => event[name] === value));
+    return events.filter((event) => !type || has(event, { type, ...fields }));
   }
 
   event(type, fields) {
@@ -104,11 +140,23 @@ export class Tab {
   }
 
   async list(options) {
-    return (await this.ask('GET_QUEUED_REQUESTS', options)).requests;
+    return (await this.tell('GET_QUEUED_REQUESTS', options)).requests;
   }
 
   /** Waits until the outbox holds nothing for this account. */
   drained() {
     return until(async () => (await this.ask('GET_STATUS')).totalQueued === 0);
+  }
+
+  /** Waits until a stored write has the given fields, and resolves with it. */
+  async reaches(id, fields) {
+    let write;
+    const check = async () => {
+      write = await this.request(id);
+      return has(write, fields);
+    };
+    check.toString = () => `${JSON.stringify(fields)} in ${JSON.stringify(write)}`;
+    await until(check);
+    return write;
   }
 }

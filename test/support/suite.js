@@ -1,0 +1,160 @@
+// Topics whose tests share one browser and run side by side, each on its own origin.
+//
+//   topic('Hooks', () => {
+//     inBoth('a name', async (t) => {
+//       const { site, tab } = await start(t, { route: { beforeSend: (headers) => headers.set('X-A', '1') } });
+//     });
+//   });
+//
+// A topic's file runs in Chromium. firefox.test.js runs the `inBoth` tests of every topic in one Firefox.
+
+import assert from 'node:assert/strict';
+import { after, describe, it } from 'node:test';
+import { Profile } from './browser.js';
+import { Site } from './site.js';
+import { Tab } from './tab.js';
+import { until } from './until.js';
+
+export let browserName = 'chromium';
+let shared;
+
+/** Call before any topic is loaded. */
+export function chooseFirefox() {
+  browserName = 'firefox';
+}
+
+/** Opens a browser. Firefox would spend seconds optimising the module anew for every origin. */
+export function openProfile(prefs) {
+  return Profile.open(browserName, { prefs: { 'javascript.options.wasm_optimizingjit': false, ...prefs } });
+}
+
+function sharedProfile() {
+  shared ??= openProfile();
+  return shared;
+}
+
+after(async () => (await shared)?.close());
+
+export function topic(name, define) {
+  describe(`${name} (${browserName})`, { concurrency: 4 }, define);
+}
+
+export function inBoth(name, run) {
+  it(name, { timeout: 120_000 }, run);
+}
+
+/** For what Firefox lacks, and for rules of the engine that owe nothing to the browser. */
+export function inChromium(name, run) {
+  if (browserName === 'chromium') inBoth(name, run);
+}
+
+export const QUICK = { baseDelayMs: 40, maxDelayMs: 200, jitter: 0 };
+/** No retry comes due while a test runs. */
+export const NEVER = { baseDelayMs: 600_000, maxDelayMs: 600_000, jitter: 0 };
+
+/** A value as source. Its functions will run in the worker, so they must be arrows that close over nothing. */
+export function source(value) {
+  if (typeof value === 'function') return String(value);
+  if (Array.isArray(value)) return `[${value.map(source)}]`;
+  if (value?.constructor !== Object) return JSON.stringify(value);
+  return `{${Object.entries(value).map(([key, item]) => `${JSON.stringify(key)}: ${source(item)}`)}}`;
+}
+
+/** The host worker's own message, by which `inWorker` runs a function there. */
+function hostListener() {
+  self.seen = [];
+  self.addEventListener('message', (event) => {
+    if (event.data?.type !== 'HOST_RUN') return;
+    const run = async () => new Function(`return ${event.data.code}`)()(event.data.argument);
+    const reply = (fields) => event.ports[0].postMessage({ type: 'RAN', ...fields });
+    event.waitUntil(
+      run().then(
+        (value) => reply({ value }),
+        (error) => reply({ type: 'ERROR', message: `${error}` }),
+      ),
+    );
+  });
+}
+
+/** Runs a function in the tab's worker, where `self.seen` is a list for hooks to fill. */
+export async function inWorker(tab, run, argument) {
+  return (await tab.tell('HOST_RUN', { code: String(run), argument })).value;
+}
+
+/**
+ * Starts a site with one route, /api/, and opens a controlled tab on it. Other options are the Site's.
+ * @param options.route more keys for that route
+ * @param options.config more keys for the config
+ * @param options.setUp runs in the worker's script, before `Outbox.start`
+ * @param options.signIn the fields of a first SET_TOKEN, or null for none
+ * @param options.profile a browser other than the shared one
+ * @returns the site, the tab, and `open()` for another tab
+ */
+export async function start(t, options = {}) {
+  const { route, config, setUp = () => {}, signIn = { token: 'T1' }, register, profile, ...siteOptions } = options;
+  const site = await Site.start(t, {
+    config: source({ routes: [{ prefix: '/api/', ...route }], retry: QUICK, ...config }),
+    script: `(${hostListener})();\n(${setUp})();`,
+    ...siteOptions,
+  });
+  const open = async (tabOptions) => Tab.open(t, profile ?? (await sharedProfile()), site, tabOptions);
+  const tab = await open({ register });
+  if (signIn && register !== false) await tab.tell('SET_TOKEN', signIn);
+  return { site, tab, open };
+}
+
+/** Runs in the worker. Puts its wall clock `ms` from the true time, until it stops. */
+export function skewClock(ms) {
+  self.TrueDate ??= Date;
+  const now = () => self.TrueDate.now() + ms;
+  self.Date = class extends self.TrueDate {
+    static now = now;
+    constructor(...args) {
+      super(...(args.length > 0 ? args : [now()]));
+    }
+  };
+}
+
+/** Replaces the worker with one whose script has one more line, and waits until that one has installed. */
+export async function deploy(site, tab, line) {
+  site.script += `\n${line}`;
+  await tab.page.evaluate(async () => {
+    const registration = await navigator.serviceWorker.ready;
+    await registration.update();
+    const { installing } = registration;
+    if (installing) await new Promise((resolve) => installing.addEventListener('statechange', resolve));
+  });
+}
+
+/** Waits until no deployed worker is waiting to take over. */
+export function takenOver(tab) {
+  return until(() => tab.page.evaluate(async () => !(await navigator.serviceWorker.ready).waiting));
+}
+
+/** Starts the worker afresh, as if that many days had passed. */
+export async function restartLater(site, tab, days) {
+  await deploy(site, tab, `(${skewClock})(${days * 86_400_000}); self.skipWaiting();`);
+  await takenOver(tab);
+}
+
+/** A route to another origin, with the keys that such a route must state. */
+export function routeTo(site, keys) {
+  return { prefix: `${site.url}/api/`, auth: 'bearer', idempotencyHeader: 'Idempotency-Key', ...keys };
+}
+
+/** An unsigned JWT, which is all that the outbox can tell of any. */
+export function jwt(claims) {
+  const part = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
+  return `${part({ alg: 'HS256' })}.${part({ iss: 'test', ...claims })}.c2lnbmF0dXJl`;
+}
+
+export const texts = (arrivals) => arrivals.map(({ text }) => text);
+export const lines = (arrivals) => arrivals.map(({ method, path, text }) => `${method} ${path} ${text}`.trim());
+export const tokens = (arrivals) => arrivals.map(({ headers }) => headers.authorization);
+export const keyCount = (arrivals) => new Set(arrivals.map(({ key }) => key)).size;
+
+/** Asserts the named fields, and ignores the others. */
+export function assertHas(actual, expected, message) {
+  const named = Object.fromEntries(Object.keys(expected).map((key) => [key, actual?.[key]]));
+  assert.deepEqual(named, expected, message && `${message}: ${JSON.stringify(actual)}`);
+}
