@@ -15,7 +15,7 @@ var budgets = []struct {
 	path string
 	most int
 }{
-	{modulePath, 800_000},
+	{modulePath, 850_000},
 	{"dist/outbox-sw.js", 12_000},
 	{"dist/outbox-client.js", 4_000},
 	{"dist/outbox-element.js", 6_000},

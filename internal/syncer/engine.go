@@ -38,6 +38,7 @@ type Engine struct {
 	receipts receipts
 	tokens   tokens
 	pull     puller
+	dropped  droppedUploads
 	status   status
 	texts    map[string]string // see intern
 
@@ -88,6 +89,7 @@ func (e *Engine) advance() {
 		e.applyHandovers()
 		e.expireOldWrites()
 		e.dispatch()
+		e.askToDropUploads()
 		e.pullIfDue()
 		e.refreshIfWanted()
 	}

@@ -13,6 +13,7 @@ const (
 	holdNote     = "hold/"
 	feedNote     = "feed/"
 	pageNote     = "page/"
+	droppedNote  = "dropped/"
 	stagingNote  = "staging/"
 )
 

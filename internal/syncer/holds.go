@@ -15,6 +15,7 @@ const (
 	holdRefresh = "refresh" // asking for a token again
 	holdVerify  = "verify"  // asking currentAccount again
 	holdPull    = "pull"    // pulling after a failure
+	holdDrop    = "drop"    // asking again for an upload to be deleted
 	holdPoll    = "poll"    // pulling with no other cause
 )
 
@@ -139,8 +140,12 @@ func (e *Engine) backoff(failures int64) int64 {
 	return max(1, int64(float64(min(delay, p.MaxDelayMs))*(1+p.Jitter*(2*e.host.Random()-1))))
 }
 
-// holdOriginFor obeys a Retry-After. The jitter only ever adds to it.
-func (e *Engine) holdOriginFor(url string, ms int64) {
-	jitter := float64(min(ms, 10_000)) * e.settings.policy.Jitter * e.host.Random()
-	e.hold(holdName{holdOrigin, queue.Origin(url)}, min(ms+int64(jitter), maxRetryAfterMs), false)
+// obeyRetryAfter holds the whole origin if the server has asked for that. The jitter only ever adds.
+func (e *Engine) obeyRetryAfter(url string, v verdict) (held bool) {
+	if v.outcome != Wait || v.retryAfterMs == 0 {
+		return false
+	}
+	jitter := float64(min(v.retryAfterMs, 10_000)) * e.settings.policy.Jitter * e.host.Random()
+	e.hold(holdName{holdOrigin, queue.Origin(url)}, min(v.retryAfterMs+int64(jitter), maxRetryAfterMs), false)
+	return true
 }

@@ -95,6 +95,8 @@ func (e *Engine) readListedNote(kind, name, text string) error {
 		owner, seq, _ := strings.Cut(name, "/")
 		feed := e.feed(number(owner))
 		feed.unread = append(feed.unread, number(seq))
+	case droppedNote:
+		return e.restoreDropped(text)
 	case stagingNote:
 		e.dropStaged(number(name))
 	}

@@ -144,9 +144,7 @@ func (e *Engine) pulled(answer *Answer, sentWith credential) {
 		p.wanted, p.lastError = true, v.problem
 		e.endPull()
 	default:
-		if v.outcome == Wait && v.retryAfterMs > 0 {
-			e.holdOriginFor(p.route.Prefix, v.retryAfterMs)
-		}
+		e.obeyRetryAfter(p.route.Prefix, v)
 		e.pullFailed(v)
 	}
 }

@@ -121,9 +121,7 @@ func (e *Engine) setBack(a *attempt, v verdict, answer *Answer) {
 		w.Set().Reason = serverError
 		e.release(w, serverError)
 	}
-	if v.outcome == Wait && v.retryAfterMs > 0 {
-		e.holdOriginFor(w.URL, v.retryAfterMs)
-	} else if v.outcome != Auth {
+	if !e.obeyRetryAfter(w.URL, v) && v.outcome != Auth {
 		w.Setback++
 		e.hold(writeHold(w), max(e.backoff(w.Setback), v.retryAfterMs), v.network)
 	}

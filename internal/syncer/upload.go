@@ -142,18 +142,3 @@ func (a *attempt) forCaller(last *Answer) *Answer {
 	}
 	return last
 }
-
-// dropUpload asks the server, once, to drop what it has of a write. Uploads that it does not hear of expire.
-func (e *Engine) dropUpload(w *queue.Write) {
-	url, route := w.Has().UploadURL, e.route(w)
-	if url == "" || route == nil || e.obstacleOn(route, w.Owner).stands {
-		return
-	}
-	headers := uploadHeaders(w, route)
-	if queue.Origin(url) == queue.Origin(w.URL) {
-		headers = e.signed(route, headers)
-	}
-	e.jobs++
-	request := Request{Method: "DELETE", URL: url, Headers: headers, Options: w.Options, TimeoutMs: route.TimeoutMs}
-	e.host.Send(request, func(*Answer) { e.jobs-- })
-}
