@@ -22,8 +22,9 @@ export class NotebookPage {
     return app;
   }
 
+  /** Not by the mouse, which misses when a sync moves the page under it. */
   async click(selector) {
-    await (await this.page.waitForSelector(selector, { visible: true })).click();
+    await (await this.page.waitForSelector(selector, { visible: true })).evaluate((element) => element.click());
   }
 
   async signIn(account) {

@@ -14,7 +14,7 @@ const STATES = {
   waiting: { mark: 'Waiting to sync', buttons: ['edit', 'remove'] },
   sending: { mark: 'Sending', buttons: ['edit', 'remove'] },
   deleting: { mark: 'Waiting to delete', buttons: [] },
-  conflict: { mark: 'Changed elsewhere', buttons: ['keepMine', 'keepTheirs'] },
+  conflict: { mark: 'Conflict', buttons: ['keepMine', 'keepTheirs'] },
   failed: { mark: 'Not synced', buttons: ['retry', 'discard'] },
   undeleted: { mark: 'Not deleted', buttons: ['retry', 'undo'] },
 };
@@ -77,7 +77,7 @@ function fill(card, note) {
   say('.error', note.theirs ? '' : note.stuck?.error);
   for (const button of card.querySelectorAll('button')) button.hidden = !buttons.includes(button.value);
 
-  const upload = note.writes.find(({ kind }) => kind === 'photo');
+  const upload = note.writes.find(({ kind }) => kind === 'Photo');
   find('.upload', HTMLElement, card).hidden = !upload;
   if (upload) {
     const sent = bytesSent.get(upload.id) ?? 0;

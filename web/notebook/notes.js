@@ -25,7 +25,7 @@ import { shelve, shelved } from './shelf.js';
 export async function applyOutcome(outcome) {
   if (outcome.type === 'CHANGES_PULLED') {
     await shelve(/** @type {ServerNote[]} */ (outcome.changes));
-  } else if (outcome.type === 'REQUEST_SYNCED' && outcome.kind !== 'photo' && outcome.status < 300) {
+  } else if (outcome.type === 'REQUEST_SYNCED' && outcome.kind !== 'Photo' && outcome.status < 300) {
     const note = noteIn(outcome.response);
     if (note) await shelve([{ ...note, temporaryId: outcome.method === 'POST' ? outcome.id : undefined }]);
   }
@@ -50,7 +50,7 @@ export async function loadNotes(account) {
   for (const outcome of await swManager.getOutcomes()) await applyOutcome(outcome);
   const notes = (await shelved(account)).map(fromShelf);
 
-  for (const write of writes.filter(({ kind }) => kind !== 'photo')) {
+  for (const write of writes.filter(({ kind }) => kind !== 'Photo')) {
     const id = write.method === 'POST' ? write.id : write.url.slice(write.url.lastIndexOf('/') + 1);
     let note = notes.find((known) => known.id === id || known.key === id);
     if (!note) {
@@ -66,7 +66,8 @@ export async function loadNotes(account) {
   for (const note of notes) {
     note.stuck = note.writes.find(({ state }) => state === 'failed' || state === 'conflict');
     if (note.stuck?.state !== 'conflict') continue;
-    const { response } = await swManager.getRequest(note.stuck.id);
+    // It may have been discarded since it was listed.
+    const response = (await swManager.getRequest(note.stuck.id).catch(() => undefined))?.response;
     if (response?.status === 412) note.theirs = noteIn(response);
   }
   return notes.filter((note) => !note.deleted || note.writes.length > 0).reverse();

@@ -12,8 +12,9 @@ import { shelve } from './shelf.js';
  */
 export async function create(text, file) {
   // The upload's id stands for the one that the server will give. The outbox swaps them.
-  const photo = file && (await swManager.enqueue({ kind: 'photo', method: 'POST', url: '/api/photos', body: file }));
-  await swManager.enqueue({ kind: 'note', method: 'POST', url: '/api/notes', body: { text, ...(photo && { photo }) } });
+  const photo = file && (await swManager.enqueue({ kind: 'Photo', method: 'POST', url: '/api/photos', body: file }));
+  const body = { text, ...(photo && { photo }) };
+  await swManager.enqueue({ kind: 'New note', method: 'POST', url: '/api/notes', body });
 }
 
 /**
@@ -21,12 +22,12 @@ export async function create(text, file) {
  * @param {string} text
  */
 export function edit(note, text) {
-  return swManager.enqueue({ ...addressOf(note), method: 'PUT', body: { ...note.content, text } });
+  return swManager.enqueue({ ...addressOf(note), kind: 'Edit', method: 'PUT', body: { ...note.content, text } });
 }
 
 /** @param {Note} note */
 export function remove(note) {
-  return swManager.enqueue({ ...addressOf(note), method: 'DELETE' });
+  return swManager.enqueue({ ...addressOf(note), kind: 'Deletion', method: 'DELETE' });
 }
 
 /** @param {Note} note */
@@ -61,5 +62,5 @@ export async function keepTheirs(note) {
 
 /** @param {Note} note */
 function addressOf({ id, rev }) {
-  return { kind: 'note', url: `/api/notes/${id}`, headers: { 'If-Match': `"${rev}"` } };
+  return { url: `/api/notes/${id}`, headers: { 'If-Match': `"${rev}"` } };
 }
