@@ -23,15 +23,9 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 	if len(between) > mergeReach {
 		return nil
 	}
-	for _, other := range between {
-		if couldTell(other, w, onRoute) {
-			return nil
-		}
-	}
-	// Writes that are still being stored are in no listing yet.
-	if lane := a.lanes[w.Lane]; lane != nil {
-		for _, other := range lane.Line.After(old.Seq).Before(w.Seq) {
-			if other.State == Storing && couldTell(other, w, onRoute) {
+	for _, line := range []Line{between, a.storing.After(old.Seq).Before(w.Seq)} {
+		for _, other := range line {
+			if couldTell(other, w, onRoute) {
 				return nil
 			}
 		}

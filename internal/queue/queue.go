@@ -22,6 +22,7 @@ type Account struct {
 	holders  lines // by resource: the writes that later ones must stay behind
 	failed   lines // by resource
 	byKey    lines // by the idempotency key that the app chose
+	storing  Line  // in no listing yet
 	unlinked Line  // holders whose URL may yet turn out to be another
 }
 
@@ -141,7 +142,9 @@ func (q *Queue) index(w *Write, member bool) {
 			a.Bytes -= w.BodySize
 		}
 	}
-	if w.AppKey && w.State != Storing {
+	if w.State == Storing {
+		a.storing = a.storing.set(w, member)
+	} else if w.AppKey {
 		a.byKey.set(keyName(w), w, member)
 	}
 	switch {

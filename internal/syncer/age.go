@@ -13,7 +13,8 @@ const (
 )
 
 func (e *Engine) expiresAt(w *queue.Write) int64 {
-	if route := e.route(w); route != nil && route.MaxAgeMs > 0 {
+	// A write made while signed out expires once it has an account to tell.
+	if route := e.route(w); route != nil && route.MaxAgeMs > 0 && w.Owner != queue.Nobody {
 		return max(w.Created, w.Has().Requeued) + route.MaxAgeMs
 	}
 	return never

@@ -132,7 +132,11 @@ func (e *Engine) setWake() {
 	for _, t := range e.timers {
 		at = min(at, t.at)
 	}
-	if due := min(e.holds.due, e.backlog.nextExpiry); due != never {
+	due := e.holds.due
+	if e.backlog.loaded {
+		due = min(due, e.backlog.nextExpiry)
+	}
+	if due != never {
 		at = min(at, e.steady+due-e.now)
 	}
 	if e.wakeAt <= e.steady {

@@ -44,7 +44,8 @@ func (e *Engine) absorbEarlier(w *queue.Write) (absorbed bool) {
 }
 
 func (e *Engine) replaceable(w *queue.Write) *queue.Write {
-	if !e.queue.Has(w) || w.Pending {
+	// Until a handover is carried out, writes with one owner may be of two accounts.
+	if !e.queue.Has(w) || w.Pending || len(e.session.Handovers) > 0 {
 		return nil
 	}
 	return e.queue.Replaceable(w, func(other *queue.Write) bool { return e.route(other) == e.route(w) })

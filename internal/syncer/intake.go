@@ -116,16 +116,26 @@ func (e *Engine) accept(w *queue.Write) {
 		e.review(w)
 		return
 	}
-	if twin := e.queue.Twin(w); twin != nil { // they were being stored at the same time
-		e.queue.Remove(w)
-		w.State = queue.Queued
-		e.admitStored(w)
-		return
-	}
 	e.queue.Move(w, queue.Queued)
-	e.noteExpiry(w)
-	e.link(w)
-	e.review(w)
+	if e.foldTwins(w); w.State != queue.Merged {
+		e.noteExpiry(w)
+		e.link(w)
+		e.review(w)
+	}
+}
+
+// foldTwins makes one of two writes that have the same key from the app, and were both stored before
+// either knew of the other. The earlier one keeps its place.
+func (e *Engine) foldTwins(w *queue.Write) {
+	first, repeat := e.queue.Twin(w), w
+	if first != nil && first.Seq > w.Seq {
+		first, repeat = w, first
+	}
+	survivor := e.queue.Survivor(first)
+	if survivor != nil && survivor != repeat && first.Print == repeat.Print && repeat.State.Waiting() && !repeat.Tried && !repeat.Pending {
+		e.release(repeat, waiting)
+		e.fold(repeat, survivor)
+	}
 }
 
 // withdraw gives up the place of a write that will not be stored.
@@ -149,7 +159,7 @@ func (e *Engine) refuse(w *queue.Write, problem *refusal) {
 // joinTwin hands w's caller to the stored write that has the same key from the app.
 func (e *Engine) joinTwin(w *queue.Write) bool {
 	twin := e.queue.Twin(w)
-	if twin == nil || !e.backlog.loaded {
+	if twin == nil || twin.Seq > w.Seq || !e.backlog.loaded {
 		return false
 	}
 	if twin.Print != w.Print {

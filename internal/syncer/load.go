@@ -148,15 +148,10 @@ func (e *Engine) admitStored(w *queue.Write) {
 		e.release(w, waiting)
 		return
 	}
-	twin := e.queue.Twin(w)
 	e.queue.Add(w)
-	switch {
-	case w.State == queue.Merged:
+	if w.State == queue.Merged {
 		e.backlog.merged = append(e.backlog.merged, w)
-	case twin != nil && twin.Print == w.Print && w.State == queue.Queued && !w.Tried:
-		e.release(w, waiting)
-		e.fold(w, e.queue.Survivor(twin))
-	default:
+	} else if e.foldTwins(w); w.State != queue.Merged {
 		e.link(w)
 	}
 }
