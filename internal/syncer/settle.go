@@ -34,7 +34,7 @@ func (e *Engine) settle(a *attempt, v verdict, answer *Answer) {
 			e.deliver(a, answer, direct)
 			return
 		}
-		e.holdLane(w)
+		e.holdLanes()
 		w.MaybeApplied = w.MaybeApplied || v.maybeApplied
 		switch {
 		case direct:
@@ -47,11 +47,12 @@ func (e *Engine) settle(a *attempt, v verdict, answer *Answer) {
 	})
 }
 
-// holdLane keeps the lane's next write back until this attempt is on record. Only a delivery may be
-// repeated after the write behind it, since only a delivery is sure to have no second effect.
-func (e *Engine) holdLane(w *queue.Write) {
+// holdLanes keeps the next write of every lane back until this attempt is on record, since any may be
+// to its resource. Only a delivery may be repeated after the write behind it, since only a delivery is
+// sure to have no second effect.
+func (e *Engine) holdLanes() {
 	for _, other := range e.lanes.armed.Copy() {
-		if other.Lane == w.Lane && other.State != queue.Running {
+		if other.State != queue.Running {
 			e.disarm(other)
 		}
 	}
@@ -105,7 +106,7 @@ func (e *Engine) answerCallers(callers []caller, answer *Answer) {
 func (e *Engine) setBack(a *attempt, v verdict, answer *Answer) {
 	w := a.write
 	e.endAttempt(a)
-	e.holdLane(w)
+	e.holdLanes()
 	w.MaybeApplied = w.MaybeApplied || v.maybeApplied
 	w.Set().Error = v.problem
 	spend := v.outcome == Retry
