@@ -47,7 +47,9 @@ func build() error {
 
 func compileModule() ([]byte, error) {
 	// Without inlining (-l) the module is a tenth smaller, and a cold worker has less code to compile.
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l", "-ldflags=-s -w", "-o", linkedPath, "./wasm")
+	// The standard library, and only that, also goes without bounds checks (-B).
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l", "-gcflags=std=-l -B",
+		"-ldflags=-s -w", "-o", linkedPath, "./wasm")
 	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {

@@ -48,8 +48,8 @@ export class Instance {
 
   async run(module: WebAssembly.Module, services: Services): Promise<void> {
     const { go } = this;
-    // Few collections while the queue is small, and no more memory than it needs once it is large.
-    go.env = { GOGC: '400', GOMEMLIMIT: '80MiB' };
+    // WebAssembly memory never shrinks, so a full queue collects more often in place of growing.
+    go.env = { GOMEMLIMIT: '80MiB' };
     const instance = await WebAssembly.instantiate(module, go.importObject);
     if (this.stopped) return;
     this.memory = instance.exports.mem as WebAssembly.Memory;
