@@ -63,6 +63,10 @@ func (c caller) Queued(id queue.ID, reason, listed string) {
 	c.call.Call("queued", id.String(), reason, listed)
 }
 
+func (c caller) Heard(done func()) {
+	jsloop.Await(c.call.Get("response"), func(js.Value, error) { done() })
+}
+
 func (c caller) Refuse(code, message string) { c.call.Call("refuse", code, message) }
 
 type reply struct{ call js.Value }

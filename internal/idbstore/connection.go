@@ -69,7 +69,7 @@ func (s *Store) use(run transaction, again bool, done func(error)) {
 			case err == nil || errors.Is(err, queue.ErrWiped):
 				done(err)
 			case strings.Contains(err.Error(), "Quota"): // errors.Is misses the library's DOM exceptions
-				done(errors.New("the browser has no more room for this site (QuotaExceededError)"))
+				done(queue.ErrFull)
 			case again:
 				if c.raw.Call("close"); s.current == c {
 					s.current = nil

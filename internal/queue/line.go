@@ -23,6 +23,8 @@ func (l Line) After(seq int64) Line { return l[l.search(seq+1):] }
 // Before is the part of the line ahead of seq. It is good until the line changes.
 func (l Line) Before(seq int64) Line { return l[:l.search(seq)] }
 
+func (l Line) Has(w *Write) bool { return l.After(w.Seq-1).first() == w }
+
 // Copy is for walking a line that may change meanwhile.
 func (l Line) Copy() Line { return append(Line(nil), l...) }
 

@@ -48,7 +48,7 @@ func (q *Queue) mayDrop(old, w *Write) bool {
 		return false
 	}
 	for _, id := range old.Parents {
-		if q.children[id].After(w.Seq-1).first() != w {
+		if !q.children[id].Has(w) {
 			return false
 		}
 	}

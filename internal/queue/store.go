@@ -89,6 +89,9 @@ func One(table Table, key string) Query { return Query{table, key, key, 1} }
 // ErrWiped fails the first commit after the store has been deleted from outside. The store is empty and usable.
 var ErrWiped = errors.New("the database was deleted")
 
+// ErrFull fails a commit that does not fit in the quota.
+var ErrFull = errors.New("the browser has no more room for this site (QuotaExceededError)")
+
 // Store is the disk. Each call is answered once, later, and sees every commit that has been answered.
 type Store interface {
 	// Commit applies all of ops in order, or none. If durable, success means that they and all earlier

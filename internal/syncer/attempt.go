@@ -93,7 +93,7 @@ func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
 				return
 			}
 			request.Headers, a.credential = e.signed(a.route, request.Headers), e.credential(a.route)
-			if a.route.Hooks {
+			if a.route.SendHooks {
 				request.Write = e.listed(w).JSON()
 			}
 		}

@@ -21,10 +21,11 @@ const (
 // callers are those who still wait for a write's real answer. A write that has none is queued: the
 // outbox owes the app an outcome for it.
 type callers struct {
-	of       map[*queue.Write][]caller
-	waiting  queue.Line // the keys of that map
-	deadline int64      // steady; no caller's is earlier
-	recheck  bool       // something has come to stand in the way
+	of        map[*queue.Write][]caller
+	waiting   queue.Line // the keys of that map
+	deadline  int64      // steady; no caller's is earlier
+	answering queue.Line // released, but the route's queuedResponse is still at work
+	recheck   bool       // something has come to stand in the way
 
 	// When a worker stops, Chromium dispatches the fetches that it had not answered to the next one, with
 	// nothing to tell them from new ones. Taken as new, they would be applied twice.
@@ -101,11 +102,20 @@ func (e *Engine) release(w *queue.Write, reason string) {
 }
 
 func (e *Engine) tellQueued(w *queue.Write, c caller, reason string) {
-	listed := ""
-	if route := e.route(w); route != nil && route.Hooks {
-		listed = e.listed(w).JSON()
+	if route := e.route(w); route == nil || !route.QueuedHook || w.Page == "" {
+		c.Queued(w.ID, reason, "")
+		return
 	}
-	c.Queued(w.ID, reason, listed)
+	// Until the hook has made the answer, the fetch is unanswered, and its write must stay to be joined.
+	cs := &e.callers
+	cs.answering = cs.answering.With(w)
+	e.jobs++
+	c.Queued(w.ID, reason, e.listed(w).JSON())
+	c.Heard(func() {
+		e.jobs--
+		cs.answering = cs.answering.Without(w)
+		e.noteAnswered(w)
+	})
 }
 
 func (e *Engine) reviewCallers() {

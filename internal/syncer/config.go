@@ -41,7 +41,8 @@ type Route struct {
 	ChainTo         string
 	Upload          bool
 	ChunkBytes      int64 // 0 to fit them to the connection
-	Hooks           bool  // it has one that takes the write
+	SendHooks       bool  // it has beforeSend or classify
+	QueuedHook      bool
 }
 
 // ParseConfig lays the config, as the glue writes it, over the defaults.
@@ -94,9 +95,9 @@ func (r *Route) read(f *jsontext.Form) {
 		r.Upload = true
 		f.Int("chunkBytes", &r.ChunkBytes)
 	})
-	for _, hook := range []string{"beforeSend", "classify", "queuedResponse"} {
-		r.Hooks = r.Hooks || f.Value(hook).Kind == jsontext.Bool
-	}
+	f.Bool("beforeSend", &r.SendHooks)
+	f.Bool("classify", &r.SendHooks)
+	f.Bool("queuedResponse", &r.QueuedHook)
 }
 
 func (r *Route) defaultLane() string {

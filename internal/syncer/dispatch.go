@@ -73,7 +73,7 @@ func (e *Engine) mayGo(w *queue.Write) bool {
 	o := e.obstacleTo(w)
 	e.tokens.wanted = e.tokens.wanted || o.wantsToken()
 	e.lanes.pacing = e.lanes.pacing || o.reason == "" && o.until > 0 && o.until-e.now <= shortPaceMs
-	return !o.stands
+	return !o.stands && !e.callers.answering.Has(w)
 }
 
 func (e *Engine) obstacleTo(w *queue.Write) obstacle {

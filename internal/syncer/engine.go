@@ -42,6 +42,9 @@ type Engine struct {
 	status   status
 	texts    map[string]string // see intern
 
+	reading       queue.Line // caught, and waiting for their bodies
+	watchingReads bool
+
 	// jobs counts the work under way that no Running write or commit stands for.
 	jobs int
 	busy bool
@@ -92,6 +95,7 @@ func (e *Engine) advance() {
 		e.askToDropUploads()
 		e.pullIfDue()
 		e.refreshIfWanted()
+		e.trimReserve()
 	}
 	e.reviewCallers()
 	e.sendLookups()

@@ -167,6 +167,8 @@ func (c enqueuer) Present(done func(bool)) { done(false) }
 
 func (c enqueuer) Answer(*Answer) {}
 
+func (c enqueuer) Heard(done func()) { done() }
+
 func (c enqueuer) Queued(id queue.ID, _, _ string) {
 	c.reply.Send(jsontext.Typed("ENQUEUED").Str("id", id.String()).JSON(), "")
 }

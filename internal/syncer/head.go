@@ -25,6 +25,7 @@ type head struct {
 	Count       int64
 	HasReceipts bool
 	PrunedAt    int64
+	Reserve     int64 // how many pieces of it are stored
 
 	// Armed writes may go out with no further commit, so after a kill they are MaybeApplied.
 	Armed spans
@@ -42,6 +43,7 @@ func (h *head) bind(f *jsontext.Form) {
 	f.Int("count", &h.Count)
 	f.Bool("hasReceipts", &h.HasReceipts)
 	f.Int("prunedAt", &h.PrunedAt)
+	f.Int("reserve", &h.Reserve)
 	h.Armed.bind(f, "armed")
 	h.Unanswered.bind(f, "unanswered")
 	h.Damaged.bind(f, "damaged")
@@ -54,7 +56,7 @@ func (e *Engine) headRecord() string {
 		h.Armed = h.Armed[:0].with(e.lanes.armed)
 	}
 	h.Count = e.count()
-	h.Unanswered = h.Unanswered[:0].with(e.callers.orphaned).with(e.callers.waiting)
+	h.Unanswered = h.Unanswered[:0].with(e.callers.orphaned).with(e.callers.answering).with(e.callers.waiting)
 	return jsontext.Encode(h.bind)
 }
 

@@ -5,6 +5,7 @@ import "github.com/wasm-outbox/wasm-outbox/internal/queue"
 const (
 	maxWrites    = 100_000
 	maxBodyBytes = 1 << 30
+	readWatchMs  = 1000
 )
 
 // A refusal is why a write or a message is turned down, with nothing changed.
@@ -20,14 +21,39 @@ func badMessage(message string) *refusal { return &refusal{"bad-message", messag
 func (e *Engine) Catch(in Incoming) {
 	w := e.newWrite(in, e.host.NewID())
 	if e.takePlace(w, in.Caller, e.route(w).RespondWithinMs) {
+		e.reading = e.reading.With(w)
+		e.watchReading()
 		in.Read(func(body queue.Bytes, err error) {
-			if err != nil {
+			if !e.reading.Has(w) {
+				e.jobs++
+			}
+			if e.reading = e.reading.Without(w); err != nil {
 				e.refuse(w, &refusal{"storage-failed", "Its body could not be read: " + err.Error()})
 			} else {
 				e.storeWrite(w, body)
 			}
 		})
 	}
+}
+
+// watchReading lets a lane go on past a body that is still streaming in after timeoutMs. Like a blocked
+// write, it has its old place once it is whole.
+func (e *Engine) watchReading() {
+	if e.watchingReads || len(e.reading) == 0 {
+		return
+	}
+	e.watchingReads = true
+	e.after(readWatchMs, func() {
+		for _, w := range e.reading.Copy() {
+			if e.queue.Has(w) && e.now-w.Created >= e.route(w).TimeoutMs {
+				e.queue.Remove(w)
+				e.reading = e.reading.Without(w)
+				e.jobs--
+			}
+		}
+		e.watchingReads = false
+		e.watchReading()
+	})
 }
 
 func (e *Engine) newWrite(in Incoming, id queue.ID) *queue.Write {

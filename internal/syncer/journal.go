@@ -35,6 +35,8 @@ type journal struct {
 	// After a failure the facts go alone, and then each offer of that commit, to find which does not fit.
 	factsAlone bool
 	suspects   int
+
+	filler queue.Chunk // see reserve.go
 }
 
 type offer struct {
@@ -120,6 +122,12 @@ func (e *Engine) commit() {
 	for _, o := range offers {
 		ops = append(ops, o.ops()...)
 	}
+	unreserve := func() {}
+	if len(offers) > 0 {
+		var filler []queue.Op
+		filler, unreserve = e.reserveOps(len(offers))
+		ops = append(ops, filler...)
+	}
 	ops = append(ops, queue.Put(queue.Notes, headNote, e.headRecord()))
 	durable := needed || len(offers) > 0
 	e.store.Commit(ops, durable, func(err error) {
@@ -128,6 +136,7 @@ func (e *Engine) commit() {
 			e.committed(offers, durable)
 			return
 		}
+		unreserve()
 		j.facts = append(facts[:len(facts):len(facts)], j.facts...)
 		j.needed = j.needed || needed
 		e.commitFailed(offers, err)
@@ -153,6 +162,7 @@ func (e *Engine) commitFailed(offers []*offer, err error) {
 		// Who is signed in is still true. Writes that have lost their bodies fail when their turn comes.
 		j.offers = append(offers[:len(offers):len(offers)], j.offers...)
 		clear(e.pull.feeds)
+		e.head.Reserve = 0
 		e.saveSession()
 		e.saveSettings()
 		return
@@ -164,6 +174,8 @@ func (e *Engine) commitFailed(offers []*offer, err error) {
 		offers[0].done(err)
 	case len(offers) > 1:
 		j.offers, j.suspects = append(offers[:len(offers):len(offers)], j.offers...), len(offers)
+	case j.needed && e.head.Reserve > 0 && errors.Is(err, queue.ErrFull):
+		e.spendReserve()
 	case j.needed && !j.stalled:
 		j.stalled = true
 		e.storageTrouble(err)

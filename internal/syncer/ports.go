@@ -89,9 +89,11 @@ type Caller interface {
 	// Present says whether an answer would still reach the app.
 	Present(done func(bool))
 	Answer(answer *Answer)
-	// Queued gets the listed write, as JSON, if the route has hooks.
+	// Queued gets the listed write, as JSON, if the route has a queuedResponse hook.
 	Queued(id queue.ID, reason, listed string)
 	Refuse(code, message string)
+	// Heard says when the answer that Queued began has gone out. A hook may make that take a while.
+	Heard(done func())
 }
 
 // An Incoming is a write as it was caught.

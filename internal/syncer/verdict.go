@@ -61,7 +61,7 @@ func judgeAnswer(route *Route, answer *Answer, now int64) verdict {
 	status, headers := answer.Status, answer.Headers
 	v := verdict{
 		problem:      "The server answered " + strconv.Itoa(status) + ".",
-		maybeApplied: status < 400 || status >= 500,
+		maybeApplied: status < 400 || status >= 500 || answer.RedirectedTo != "", // the status may be that of a GET after a 303
 		retryAfterMs: retryAfter(headers, now),
 	}
 	toldToWait := headers.Get("retry-after") != ""

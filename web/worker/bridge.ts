@@ -43,6 +43,7 @@ export interface Call {
 export interface CaughtWrite extends Call {
   description: string;
   body: Promise<ArrayBuffer | Blob | null>;
+  response: Promise<Response>;
   present(): Promise<boolean>;
   answer(response: () => Response): void;
   queued(id: string, reason: QueuedReason, listed: string): void;

@@ -81,7 +81,7 @@ export class Caught implements CaughtWrite {
     const headers = { 'outbox-queued': id };
     const plain = () => Response.json({ queued: true, id, reason } satisfies QueuedBody, { status: 202, headers });
     const { queuedResponse, timeoutMs = 30_000 } = this.route;
-    if (!queuedResponse) {
+    if (!queuedResponse || !listed) {
       this.end(plain());
       return;
     }

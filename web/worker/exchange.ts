@@ -41,7 +41,7 @@ export async function exchange(
 
     step = 'fetch';
     const response = await fetch(request.url, { ...request.options, method: request.method, headers, body, signal });
-    const shared = request.forCaller || (write && classify) || read;
+    const shared = (request.forCaller && wasRedirected(response)) || (write && classify) || read;
     bytes = await (shared ? response.clone() : response).arrayBuffer();
     answer = describe(response);
     forCaller = copier(response, bytes);
@@ -70,17 +70,26 @@ function describe(response: Response): Answer {
   return {
     status: response.status,
     headers: headerLines(response.headers),
-    redirectedTo: response.redirected || response.type === 'opaqueredirect' ? response.url : undefined,
+    redirectedTo: wasRedirected(response) ? response.url : undefined,
     location: location && URL.canParse(location, response.url) ? new URL(location, response.url).href : undefined,
   };
 }
 
-/** The first caller gets the response itself. Those who joined its write, or were merged into it, get copies. */
+/** A response that is read from memory streams out of the worker, and is cut off if that stops. A Blob is not. */
+const largestInMemory = 32 << 10;
+
+/** Makes the response for each caller: there are several if writes were joined or merged. */
 function copier(response: Response, bytes: ArrayBuffer): () => Response {
-  let taken = response.bodyUsed;
+  const small = bytes.byteLength <= largestInMemory;
+  // Only the response itself can say that it was redirected.
+  let original = small && wasRedirected(response);
   return () => {
-    if (taken && response.status > 0) return new Response(bytes.byteLength > 0 ? bytes : null, response);
-    taken = true;
-    return response;
+    if (original || response.status === 0) {
+      original = false;
+      return response;
+    }
+    return new Response(bytes.byteLength === 0 ? null : small ? bytes : new Blob([bytes]), response);
   };
 }
+
+const wasRedirected = (response: Response): boolean => response.redirected || response.type === 'opaqueredirect';

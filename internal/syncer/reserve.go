@@ -1,0 +1,63 @@
+package syncer
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// Sending a write takes a little room before it frees any, so an outbox that had filled its quota could
+// never drain. It keeps a reserve against that: rows of filler, which a new write must leave room for,
+// and which are given up one by one when the journal's facts do not fit.
+const (
+	reservePieceBytes = 128 << 10
+	writesPerPiece    = 48
+	maxReservePieces  = 48 // Chromium frees deleted rows only after some 4 MB more have been written
+)
+
+// reserveKey sorts after queue.LastKey, so that a new worker does not read the filler.
+func reserveKey(piece int64) string { return queue.LastKey + "reserve/" + queue.Key(piece) }
+
+// reserveWanted is for the queued writes, and that many more.
+func (e *Engine) reserveWanted(more int) int64 {
+	queued := max(0, e.count()+int64(more-len(e.callers.waiting)))
+	return min(1+queued/writesPerPiece, maxReservePieces)
+}
+
+// reserveOps make the reserve whole. The head counts it from now on, unless undo is called.
+func (e *Engine) reserveOps(offers int) (ops []queue.Op, undo func()) {
+	had := e.head.Reserve
+	for ; e.head.Reserve < e.reserveWanted(offers); e.head.Reserve++ {
+		ops = append(ops, queue.Op{Table: queue.Notes, Row: queue.Row{Key: reserveKey(e.head.Reserve), Chunk: e.filler()}})
+	}
+	return ops, func() { e.head.Reserve = had }
+}
+
+// filler is random, because browsers compress what they store.
+func (e *Engine) filler() queue.Chunk {
+	if e.journal.filler == nil {
+		noise, source := make([]byte, 0, reservePieceBytes), rand.NewPCG(1, 2)
+		for len(noise) < reservePieceBytes {
+			noise = binary.LittleEndian.AppendUint64(noise, source.Uint64())
+		}
+		e.journal.filler = e.host.Text(string(noise))
+	}
+	return e.journal.filler
+}
+
+// spendReserve gives up one piece, in a commit that only deletes, since no other would fit.
+func (e *Engine) spendReserve() {
+	e.head.Reserve--
+	e.journal.inFlight = true
+	key := reserveKey(e.head.Reserve)
+	e.store.Commit([]queue.Op{queue.Delete(queue.Notes, key, key)}, true, func(error) { e.journal.inFlight = false })
+}
+
+// trimReserve frees what a queue that has drained no longer needs.
+func (e *Engine) trimReserve() {
+	if wanted := e.reserveWanted(0); wanted == 1 && e.head.Reserve > 2 && !e.journal.inFlight {
+		e.journal.add(queue.Delete(queue.Notes, reserveKey(wanted), reserveKey(maxReservePieces)))
+		e.head.Reserve = wanted
+	}
+}
