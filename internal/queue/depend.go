@@ -50,11 +50,20 @@ func (w *Write) addParent(id ID) {
 	}
 }
 
+// Named is the write in the queue that w may mean by an id, or nil. A later write that is still being
+// stored is not meant: it may be an ENQUEUE that repeats one which has left.
+func (q *Queue) Named(id ID, w *Write) *Write {
+	if other := q.byID[id]; other != nil && (other.State != Storing || other.Seq <= w.Seq) {
+		return other
+	}
+	return nil
+}
+
 // Sift makes a parent of each earlier POST in the queue that w mentions, and drops the mentions of its
 // other writes. What is left besides could only be the id of a write that has gone.
 func (q *Queue) Sift(w *Write) {
 	w.KeepMentions(func(id ID) bool {
-		other := q.byID[id]
+		other := q.Named(id, w)
 		if other != nil && other.Method == "POST" && other.Seq < w.Seq {
 			w.addParent(id)
 			return true
@@ -77,7 +86,7 @@ func (q *Queue) Link(w *Write) (unknown []ID, err error) {
 	q.Sift(w)
 	seen := map[ID]bool{}
 	note := func(id ID) {
-		if q.byID[id] == nil && !seen[id] {
+		if q.Named(id, w) == nil && !seen[id] {
 			seen[id] = true
 			unknown = append(unknown, id)
 		}
@@ -87,7 +96,7 @@ func (q *Queue) Link(w *Write) (unknown []ID, err error) {
 	}
 	for _, id := range w.Parents {
 		note(id)
-		if parent := q.byID[id]; parent != nil && w.ForeignTo(parent) {
+		if parent := q.Named(id, w); parent != nil && w.ForeignTo(parent) {
 			err = needs(id, "is another account's")
 		} else if parent != nil {
 			q.children[id] = q.children[id].With(w)

@@ -113,9 +113,15 @@ func (q *Queue) Next(owner int64, open func(*Write) bool) *Write {
 // URL has been looked up.
 func (a *Account) mayBeBehind(w *Write) bool {
 	for _, earlier := range a.unlinked.Before(w.Seq) {
-		if strings.HasPrefix(w.URL, earlier.URL[:max(nextUUID([]byte(earlier.URL), 0), 0)]) {
+		if earlier.mayProveNear(w) {
 			return true
 		}
 	}
 	return false
+}
+
+// mayProveNear reports whether w's URL has a UUID that is yet to be looked up, and is other's up to there.
+func (w *Write) mayProveNear(other *Write) bool {
+	return (w.State == Storing || w.Pending) && w.mentionsInURL() &&
+		strings.HasPrefix(other.URL, w.URL[:max(nextUUID([]byte(w.URL), 0), 0)])
 }

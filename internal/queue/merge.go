@@ -58,6 +58,9 @@ func (q *Queue) mayDrop(old, w *Write) bool {
 // couldTell reports whether other might see that an earlier write to w's URL now comes after it. A POST
 // or a write on another route can mean anything. Other lanes promise no order, but for one resource.
 func couldTell(other, w *Write, onRoute func(*Write) bool) bool {
+	if other.mayProveNear(w) {
+		return true
+	}
 	path, otherPath := Path(w.URL), Path(other.URL)
 	sibling := path == otherPath && w.URL != other.URL && len(w.URL) > len(path)+1 && len(other.URL) > len(path)+1
 	if !sibling && (Under(path, otherPath) || Under(otherPath, path)) {

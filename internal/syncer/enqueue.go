@@ -115,7 +115,7 @@ func (e *Engine) checkIDs(w *queue.Write, ownID bool, proceed func()) {
 	check := func() {
 		parents := map[queue.ID]*queue.Write{}
 		for _, id := range w.Parents {
-			if parents[id] = e.queue.Get(id); parents[id] == nil {
+			if parents[id] = e.queue.Named(id, w); parents[id] == nil {
 				ids = append(ids, id)
 			} else {
 				parents[id].Wanted = true
@@ -127,7 +127,7 @@ func (e *Engine) checkIDs(w *queue.Write, ownID bool, proceed func()) {
 				return
 			}
 			if receipt := found[w.ID]; receipt != nil {
-				for _, c := range e.withdrawRepeat(w, receipt) {
+				for _, c := range e.withdraw(w) {
 					if problem := e.repeatID(w, receipt, c.Caller); problem != nil {
 						c.Refuse(problem.code, problem.message)
 					}
@@ -152,12 +152,6 @@ func (e *Engine) checkIDs(w *queue.Write, ownID bool, proceed func()) {
 	} else {
 		check()
 	}
-}
-
-// withdrawRepeat is withdraw for a write whose id has a receipt, which is what its children meant.
-func (e *Engine) withdrawRepeat(w, receipt *queue.Write) []caller {
-	e.tellChildren(w.ID, receipt)
-	return e.withdraw(w)
 }
 
 // An enqueuer is the page that sent an ENQUEUE. It never waits for the server.

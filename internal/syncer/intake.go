@@ -96,13 +96,18 @@ func (e *Engine) takePlace(w *queue.Write, c Caller, patienceMs int64) bool {
 
 func (e *Engine) storeWrite(w *queue.Write, bytes queue.Bytes) {
 	body := e.newBody(w, w.Headers.Get("content-type"), bytes, w.Seq)
+	// There may be no room for a second copy, and a write that is stored must not be refused.
+	body.isRepeat = func() bool {
+		w.Print = int64(body.print)
+		return e.joinOrphan(w) || e.joinTwin(w)
+	}
 	e.readBody(body, false, func(problem *refusal) {
 		if problem != nil {
 			e.refuse(w, problem)
 			return
 		}
 		body.giveTo(w)
-		if e.joinOrphan(w) || e.joinTwin(w) {
+		if body.isRepeat() {
 			e.abandon(body)
 			return
 		}
@@ -116,10 +121,15 @@ func (e *Engine) offerWrite(w *queue.Write, body *newBody) {
 		e.armIfNear(w)
 	}
 	e.journal.offer(func() []queue.Op {
+		if e.backlog.repeats[w] {
+			return nil
+		}
 		return append(body.lastOps(), queue.Put(queue.Writes, queue.Key(w.Seq), w.Record()))
 	}, func(err error) {
-		if err != nil {
+		if err != nil || e.backlog.repeats[w] {
 			e.abandon(body)
+		}
+		if err != nil {
 			e.refuse(w, storageFailed(err))
 			return
 		}
@@ -170,7 +180,10 @@ func (e *Engine) withdraw(w *queue.Write) []caller {
 	e.backlog.early = e.backlog.early.Without(w)
 	if e.queue.Has(w) {
 		e.queue.Remove(w)
-		e.tellChildren(w.ID, nil)
+		// If w was a repetition, what they need has a receipt.
+		for _, child := range e.queue.Children(w.ID) {
+			e.link(child)
+		}
 	}
 	return e.takeCallers(w)
 }

@@ -158,7 +158,7 @@ func (e *Engine) requeueOrFail(w *queue.Write, problem error) {
 	}
 }
 
-// tellChildren gives the writes that need a parent its receipt, or nil if it was never stored.
+// tellChildren gives the writes that need a parent its receipt.
 func (e *Engine) tellChildren(parent queue.ID, receipt *queue.Write) {
 	for _, child := range e.queue.Children(parent) {
 		e.requeueOrFail(child, e.queue.Resolve(child, parent, receipt))

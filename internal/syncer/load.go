@@ -26,6 +26,8 @@ type backlog struct {
 	damaged queue.Line
 	stored  int64 // how many writes the head said there were
 	waiting []func()
+	// repeats were still being stored when their id turned up in the backlog. They stay repeats if that write leaves.
+	repeats map[*queue.Write]bool
 
 	nextExpiry int64
 }
@@ -143,7 +145,7 @@ func (e *Engine) loadWrite(row queue.Row) {
 // admitStored puts a stored write into the queue. Those that were stored while a backlog was loading
 // may prove to be repeats of one in it.
 func (e *Engine) admitStored(w *queue.Write) {
-	if e.queue.Get(w.ID) != nil {
+	if e.queue.Get(w.ID) != nil || e.backlog.repeats[w] {
 		e.dropRows(w)
 		e.release(w, waiting)
 		return
@@ -179,12 +181,14 @@ func (e *Engine) finishLoading() {
 		e.fail(w, unreadable, "The write that it was merged into is damaged.", nil)
 	}
 	e.head.Damaged = spans(nil).with(b.damaged)
-	b.loaded, b.nextExpiry = true, 0
+	b.loaded, b.nextExpiry, b.repeats = true, 0, map[*queue.Write]bool{}
 	for _, w := range b.early {
 		if w.State != queue.Storing {
 			e.admitStored(w)
 		} else if e.queue.Get(w.ID) == nil {
 			e.queue.Add(w)
+		} else {
+			b.repeats[w] = true
 		}
 	}
 	waiting := b.waiting

@@ -19,6 +19,9 @@ type newBody struct {
 	print   uint32
 	sampled bool // its first bytes go into print
 
+	// isRepeat is asked before a first chunk is staged, by when print is known. True ends the reading.
+	isRepeat func() bool
+
 	next   int64       // the index of the chunk to read
 	last   queue.Chunk // read, and to be stored with the record
 	staged bool
@@ -76,6 +79,9 @@ func (e *Engine) readBody(b *newBody, all bool, done func(*refusal)) {
 		if to == b.bytes.Size() && !all {
 			b.last = chunk
 			done(nil)
+			return
+		}
+		if b.next == 0 && b.isRepeat != nil && b.isRepeat() {
 			return
 		}
 		b.staged = true

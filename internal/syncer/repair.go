@@ -1,6 +1,8 @@
 package syncer
 
 import (
+	"slices"
+
 	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -94,14 +96,26 @@ func (e *Engine) retryWithBody(w *queue.Write, headers queue.Headers, m Message)
 		}
 		replyError(m.Reply, problem)
 	}
-	e.loadBody(w, func(old queue.Bytes, _ error) {
-		sameBytes(old, m.Body, 0, func(same bool) {
-			if same {
-				finish(nil, nil)
-				return
+	e.isBodyOf(w, m.Body, func(same bool) {
+		if same {
+			finish(nil, nil)
+			return
+		}
+		body := e.newBody(w, headers.Get("content-type"), m.Body, e.nextSeq())
+		e.readBody(body, true, func(problem *refusal) { finish(body, problem) })
+	})
+}
+
+// isBodyOf compares with w's body both as the app wrote it and as it is sent.
+func (e *Engine) isBodyOf(w *queue.Write, body queue.Bytes, done func(bool)) {
+	edits := slices.Clone(w.Has().Edits)
+	e.loadStored(w, func(stored queue.Bytes, _ error) {
+		sameBytes(stored, body, 0, func(same bool) {
+			if same || len(edits) == 0 {
+				done(same)
+			} else {
+				sameBytes(e.edited(stored, edits), body, 0, done)
 			}
-			body := e.newBody(w, headers.Get("content-type"), m.Body, e.nextSeq())
-			e.readBody(body, true, func(problem *refusal) { finish(body, problem) })
 		})
 	})
 }
