@@ -17,8 +17,10 @@ before(async () => {
 });
 after(() => chromium.close());
 
+const CUTS = { dropConnection: 0.3, stopWorker: 0.6, killBrowser: 0.9 };
+
 /** Cuts the upload in the middle of a chunk at each share, and checks that it arrives whole for little more. */
-async function uploadThroughCuts(t, profile, { size, chunkBytes, cuts }) {
+async function uploadThroughCuts(t, profile, { size, chunkBytes }) {
   const scene = await startUploads(t, profile, { chunkBytes });
   const { server, site, pass } = scene;
   let { tab } = scene;
@@ -26,7 +28,7 @@ async function uploadThroughCuts(t, profile, { size, chunkBytes, cuts }) {
   const sampleMemory = async () => memory.push((await tab.ask('GET_STATS')).memoryBytes);
   await sampleMemory();
 
-  const ahead = Object.entries(cuts).map(([how, share]) => ({ how, at: share * size }));
+  const ahead = Object.entries(CUTS).map(([how, share]) => ({ how, at: share * size }));
   site.rule = async (arrival) => {
     const cut = ahead.find(({ reached }) => !reached);
     if (arrival.method !== 'PATCH' || !cut || offsetOf(arrival) + arrival.bytes.length < cut.at) return pass(arrival);
@@ -74,13 +76,12 @@ test('200 MB arrives through a dropped connection, a stopped worker and a killed
   uploadThroughCuts(t, chromium, {
     size: 200 * MB,
     chunkBytes: null,
-    cuts: { dropConnection: 0.3, stopWorker: 0.6, killBrowser: 0.9 },
   }));
 
-test('in Firefox, 20 MB arrives through a dropped connection and a killed browser', async (t) => {
+test('in Firefox, 20 MB arrives through the same', async (t) => {
   const firefox = await Profile.open('firefox');
   try {
-    await uploadThroughCuts(t, firefox, { size: 20 * MB, cuts: { dropConnection: 0.3, killBrowser: 0.7 } });
+    await uploadThroughCuts(t, firefox, { size: 20 * MB });
   } finally {
     await firefox.close();
   }

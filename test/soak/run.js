@@ -5,14 +5,17 @@ import { soak } from './soak.js';
 
 const MINUTE = 60_000;
 
-/** Firefox has no protocol for stopping a worker. */
 const PLANS = {
   chromium: {
     writes: 10_000,
     blows: { stopWorker: 200, killBrowser: 20, restartServer: 10, updateWorker: 1 },
     limitMs: 25 * MINUTE,
   },
-  firefox: { writes: 1500, blows: { killBrowser: 4, restartServer: 3, updateWorker: 1 }, limitMs: 8 * MINUTE },
+  firefox: {
+    writes: 1500,
+    blows: { stopWorker: 30, killBrowser: 4, restartServer: 3, updateWorker: 1 },
+    limitMs: 8 * MINUTE,
+  },
 };
 
 const LABELS = {

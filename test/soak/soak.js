@@ -205,9 +205,7 @@ class Run {
         return !installing && !waiting;
       });
     // Chromium stops the old worker to make way, but a request at that moment starts it again, and then it stays.
-    await until(replaced, this.plan.browser === 'chromium' ? 2000 : CATCH_UP_MS).catch(() =>
-      until(async () => (await replaced()) || this.stopWorker(), CATCH_UP_MS),
-    );
+    await until(replaced, 2000).catch(() => until(async () => (await replaced()) || this.stopWorker(), CATCH_UP_MS));
     assert.equal(await page.evaluate(async () => (await fetch('/release')).text()), String(release));
   }
 }

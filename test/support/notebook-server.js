@@ -34,7 +34,9 @@ export class NotebookServer {
     program ??= build();
     const args = ['-addr', `127.0.0.1:${this.port}`, ...this.flags];
     this.child = spawn(await program, args, { cwd: root, stdio: ['ignore', 'pipe', 'inherit'] });
-    this.exited = once(this.child, 'exit');
+    const end = () => this.child.kill('SIGKILL');
+    process.on('exit', end);
+    this.exited = once(this.child, 'exit').finally(() => process.off('exit', end));
     const [line] = await Promise.race([once(createInterface(this.child.stdout), 'line'), this.exited]);
     if (typeof line !== 'string') throw new Error(`The demo's server exited with ${line}`);
     this.origin = line.split(' ').at(-1);

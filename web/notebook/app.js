@@ -98,6 +98,7 @@ attempt(async () => {
   await swManager.register('sw.js');
   swManager.consume(applyOutcome);
   swManager.onStatus((status) => {
+    if (status.account !== account) editor.close(); // Another tab signed in: this id is now another note's.
     account = status.account;
     refresh();
   });
