@@ -178,7 +178,7 @@ func (e *Engine) storePage(page jsontext.Value) {
 	var seq int64
 	var event string
 	e.journal.offer(func() []queue.Op {
-		if epoch != p.epoch {
+		if seq = 0; epoch != p.epoch { // an earlier try may have numbered it
 			return nil
 		}
 		ops := []queue.Op{queue.Put(queue.Notes, feedNote+itoa(owner), jsontext.Encode(next.bind))}

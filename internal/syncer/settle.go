@@ -81,12 +81,17 @@ func (e *Engine) deliver(a *attempt, answer *Answer, direct bool) {
 	e.remove(w, queue.Done, serverID)
 }
 
-// handBack gives a refusal by the server to the write's callers, once no kill can send it again.
+// handBack gives a refusal by the server to the write's callers, once no kill can send it again. If it
+// may have had an effect all the same, they hear first, as for a delivery.
 func (e *Engine) handBack(w *queue.Write, answer *Answer) {
 	callers := e.takeAllCallers(w)
 	e.passOnVersion(w, nil, nil)
 	e.forget(w, queue.Discarded, "")
-	e.journal.then(func(error) { e.answerCallers(callers, answer) })
+	if w.MaybeApplied {
+		e.answerCallers(callers, answer)
+	} else {
+		e.journal.then(func(error) { e.answerCallers(callers, answer) })
+	}
 }
 
 func (e *Engine) takeAllCallers(w *queue.Write) (all []caller) {
