@@ -3,6 +3,8 @@
 package idbstore
 
 import (
+	"errors"
+	"slices"
 	"syscall/js"
 
 	"github.com/hack-pad/go-indexeddb/idb"
@@ -14,14 +16,36 @@ import (
 
 var keyRange = js.Global().Get("IDBKeyRange")
 
+// Commit stores a Blob as it is, which halves the time to store and to send a file. Where IndexedDB
+// refuses Blobs, as in Safari's private windows, it stores their bytes.
 func (s *Store) Commit(ops []queue.Op, durable bool, done func(error)) {
+	blobAt := slices.IndexFunc(ops, func(op queue.Op) bool { return jsbytes.IsBlob(op.Bytes) })
+	if blobAt >= 0 && s.refusesBlobs {
+		ops[blobAt].Bytes.Load(func(chunk queue.Chunk, err error) {
+			if err != nil {
+				done(err)
+				return
+			}
+			loaded := slices.Clone(ops)
+			loaded[blobAt].Bytes = chunk
+			s.Commit(loaded, durable, done)
+		})
+		return
+	}
 	s.use(func(c *connection, ended func(error)) error {
 		if s.wiped {
 			s.wiped = false
 			return queue.ErrWiped
 		}
 		return c.commit(ops, durable, ended)
-	}, true, done)
+	}, true, func(err error) {
+		if err != nil && blobAt >= 0 && !errors.Is(err, queue.ErrFull) && !errors.Is(err, queue.ErrWiped) {
+			s.refusesBlobs = true
+			s.Commit(ops, durable, done)
+		} else {
+			done(err)
+		}
+	})
 }
 
 // tables is a set of queue.Table.
@@ -97,8 +121,8 @@ func issue(txn *idb.Transaction, op queue.Op) error {
 		_, err = store.Delete(js.ValueOf(op.Key))
 	case op.Through != "":
 		_, err = store.Delete(keyRange.Call("bound", op.Key, op.Through))
-	case op.Chunk != nil:
-		_, err = store.PutKey(js.ValueOf(op.Key), jsbytes.Buffer(op.Chunk))
+	case op.Bytes != nil:
+		_, err = store.PutKey(js.ValueOf(op.Key), jsbytes.Storable(op.Bytes))
 	default:
 		_, err = store.PutKey(js.ValueOf(op.Key), js.ValueOf(op.Text))
 	}

@@ -41,6 +41,8 @@ type Store struct {
 	waiting []func(*connection, error) // for it to open
 	used    bool                       // it has been open before
 	wiped   bool                       // and has since been made afresh
+
+	refusesBlobs bool
 }
 
 type connection struct {

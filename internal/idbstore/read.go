@@ -92,5 +92,5 @@ func row(key string, value js.Value) queue.Row {
 	if value.Type() == js.TypeString {
 		return queue.Row{Key: key, Text: value.String()}
 	}
-	return queue.Row{Key: key, Chunk: jsbytes.OfBuffer(value)}
+	return queue.Row{Key: key, Bytes: jsbytes.Of(value)}
 }

@@ -50,11 +50,11 @@ func OfBuffer(buffer js.Value) queue.Chunk {
 	return array{value, count(int64(value.Length())), true}
 }
 
-// Of wraps an ArrayBuffer or a Blob. Null gives nil.
+// Of wraps an ArrayBuffer or a Blob. Anything else gives nil.
 func Of(value js.Value) queue.Bytes {
 	if chunk := OfBuffer(value); chunk != nil {
 		return chunk
-	} else if !value.Truthy() {
+	} else if !value.InstanceOf(blobClass) {
 		return nil
 	}
 	return blob{value, count(int64(value.Get("size").Float()))}
@@ -78,10 +78,18 @@ func Value(bytes queue.Bytes) js.Value {
 	return js.Null()
 }
 
-// Buffer is for IndexedDB, which would store all that lies around a view.
-func Buffer(chunk queue.Chunk) js.Value {
-	a := chunk.(array)
-	if !a.whole {
+// IsBlob reports whether the bytes are a Blob.
+func IsBlob(bytes queue.Bytes) bool {
+	_, is := bytes.(blob)
+	return is
+}
+
+// Storable is a Blob or an ArrayBuffer. IndexedDB would store all that lies around a view.
+func Storable(bytes queue.Bytes) js.Value {
+	a, ok := bytes.(array)
+	if !ok {
+		return Value(bytes)
+	} else if !a.whole {
 		a.value = a.value.Call("slice")
 	}
 	return a.value.Get("buffer")

@@ -49,7 +49,7 @@ type Bytes interface {
 	Load(done func(Chunk, error))
 }
 
-// A Chunk is Bytes that can be read and stored.
+// A Chunk is Bytes that can be read.
 type Chunk interface {
 	Bytes
 	// CopyTo fills p from an offset, and says how many bytes it copied.
@@ -60,7 +60,7 @@ type Chunk interface {
 type Row struct {
 	Key   string
 	Text  string
-	Chunk Chunk
+	Bytes Bytes
 }
 
 // An Op puts a row, or deletes the keys from Row.Key to Through.

@@ -28,7 +28,7 @@ func (e *Engine) Catch(in Incoming) {
 				e.jobs++
 			}
 			if e.reading = e.reading.Without(w); err != nil {
-				e.refuse(w, &refusal{"storage-failed", "Its body could not be read: " + err.Error()})
+				e.refuse(w, unreadableBody(err))
 			} else {
 				e.storeWrite(w, body)
 			}

@@ -3,8 +3,9 @@ package syncer
 import "github.com/wasm-outbox/wasm-outbox/internal/queue"
 
 const (
-	maxMentions = 100_000
-	printBytes  = 16 << 10 // how much of a body goes into a write's Print
+	maxMentions     = 100_000
+	smallChunkBytes = 64 << 10
+	printBytes      = 16 << 10 // how much of a body goes into a write's Print
 )
 
 // window is all of a body that is ever in Go's memory while it is stored.
@@ -23,7 +24,7 @@ type newBody struct {
 	isRepeat func() bool
 
 	next   int64       // the index of the chunk to read
-	last   queue.Chunk // read, and to be stored with the record
+	last   queue.Bytes // read, and to be stored with the record
 	staged bool
 }
 
@@ -67,13 +68,9 @@ func (e *Engine) readBody(b *newBody, all bool, done func(*refusal)) {
 		return
 	}
 	to := min(from+queue.ChunkSize, b.bytes.Size())
-	b.bytes.Slice(from, to).Load(func(chunk queue.Chunk, err error) {
-		if err != nil {
-			fail(&refusal{"storage-failed", "Its body could not be read: " + err.Error()})
-			return
-		}
-		if !b.scan(chunk, to == b.bytes.Size()) {
-			fail(&refusal{"too-large", "Its body holds more than 100,000 UUIDs. Split it, or send it as a file."})
+	b.examine(b.bytes.Slice(from, to), to == b.bytes.Size(), func(chunk queue.Bytes, problem *refusal) {
+		if problem != nil {
+			fail(problem)
 			return
 		}
 		if to == b.bytes.Size() && !all {
@@ -94,6 +91,35 @@ func (e *Engine) readBody(b *newBody, all bool, done func(*refusal)) {
 			}
 		})
 	})
+}
+
+// examine gives a chunk back in the form to store it in. A large piece of a file is left as it is, and
+// not even read unless it must be, since the browser then moves it without the worker's help.
+func (b *newBody) examine(chunk queue.Bytes, last bool, done func(queue.Bytes, *refusal)) {
+	large, toRead := chunk.Size() > smallChunkBytes, chunk
+	if large && b.scanner == nil {
+		if !b.sampled {
+			done(chunk, nil)
+			return
+		}
+		toRead = chunk.Slice(0, printBytes)
+	}
+	toRead.Load(func(loaded queue.Chunk, err error) {
+		switch {
+		case err != nil:
+			done(nil, unreadableBody(err))
+		case !b.scan(loaded, last):
+			done(nil, &refusal{"too-large", "Its body holds more than 100,000 UUIDs. Split it, or send it as a file."})
+		case large:
+			done(chunk, nil)
+		default:
+			done(loaded, nil)
+		}
+	})
+}
+
+func unreadableBody(err error) *refusal {
+	return &refusal{"storage-failed", "Its body could not be read: " + err.Error()}
 }
 
 func (b *newBody) scan(chunk queue.Chunk, last bool) (ok bool) {
@@ -117,8 +143,8 @@ func (b *newBody) scan(chunk queue.Chunk, last bool) (ok bool) {
 	return true
 }
 
-func (b *newBody) put(chunk queue.Chunk) queue.Op {
-	return queue.Op{Table: queue.Bodies, Row: queue.Row{Key: queue.ChunkKey(b.id, b.next), Chunk: chunk}}
+func (b *newBody) put(chunk queue.Bytes) queue.Op {
+	return queue.Op{Table: queue.Bodies, Row: queue.Row{Key: queue.ChunkKey(b.id, b.next), Bytes: chunk}}
 }
 
 // lastOps go into the commit that stores the body's owner.

@@ -29,7 +29,7 @@ func (e *Engine) reserveWanted(more int) int64 {
 func (e *Engine) reserveOps(offers int) (ops []queue.Op, undo func()) {
 	had := e.head.Reserve
 	for ; e.head.Reserve < e.reserveWanted(offers); e.head.Reserve++ {
-		ops = append(ops, queue.Op{Table: queue.Notes, Row: queue.Row{Key: reserveKey(e.head.Reserve), Chunk: e.filler()}})
+		ops = append(ops, queue.Op{Table: queue.Notes, Row: queue.Row{Key: reserveKey(e.head.Reserve), Bytes: e.filler()}})
 	}
 	return ops, func() { e.head.Reserve = had }
 }

@@ -22,7 +22,7 @@ type bodyCache struct {
 }
 
 type cachedChunk struct {
-	chunk   queue.Chunk // nil while it is being read, or if it is lost
+	chunk   queue.Bytes // nil while it is being read, or if it is lost
 	read    bool
 	waiting []func()
 }
@@ -36,9 +36,11 @@ func (c *bodyCache) forget(key string) {
 
 func (c *bodyCache) full() bool { return c.bytes > maxCachedBytes || len(c.chunks) > maxCachedChunks }
 
-// keepBody saves reading back a body that is to go out at once.
+// keepBody saves reading back a body that is to go out at once. Bytes that are not in memory may be a
+// user's file, which can change, so for those only the stored copy will do.
 func (e *Engine) keepBody(b *newBody) {
-	if c := &e.bodies; b.last != nil && !c.full() {
+	_, inMemory := b.last.(queue.Chunk)
+	if c := &e.bodies; inMemory && !c.full() {
 		c.chunks[queue.ChunkKey(b.id, b.next)] = &cachedChunk{chunk: b.last, read: true}
 		c.bytes += b.last.Size()
 	}
@@ -64,8 +66,8 @@ func (e *Engine) fetchChunks(keys ...string) {
 	}
 	e.read(queries, func(rows [][]queue.Row) {
 		for i, entry := range entries {
-			if entry.read = true; len(rows[i]) > 0 && rows[i][0].Chunk != nil {
-				entry.chunk = rows[i][0].Chunk
+			if entry.read = true; len(rows[i]) > 0 && rows[i][0].Bytes != nil {
+				entry.chunk = rows[i][0].Bytes
 				if c.chunks[queries[i].From] == entry {
 					c.bytes += entry.chunk.Size()
 				}
@@ -108,7 +110,7 @@ func (e *Engine) loadRange(bodyID, size, from, to int64, done func(queue.Bytes, 
 		start := from / queue.ChunkSize * queue.ChunkSize
 		end := min(start+queue.ChunkSize, size)
 		key := queue.ChunkKey(bodyID, start/queue.ChunkSize)
-		e.withChunk(key, func(chunk queue.Chunk) {
+		e.withChunk(key, func(chunk queue.Bytes) {
 			if chunk == nil || chunk.Size() != end-start {
 				e.bodies.forget(key)
 				done(nil, errBodyLost)
@@ -131,7 +133,7 @@ func (e *Engine) loadRange(bodyID, size, from, to int64, done func(queue.Bytes, 
 	next()
 }
 
-func (e *Engine) withChunk(key string, use func(queue.Chunk)) {
+func (e *Engine) withChunk(key string, use func(queue.Bytes)) {
 	if e.bodies.chunks[key] == nil {
 		e.fetchChunks(key)
 	}
