@@ -100,6 +100,9 @@ func (q *Queue) Move(w *Write, state State) {
 
 // Requeue makes a write Queued at its old place, or Blocked if it must wait for another.
 func (q *Queue) Requeue(w *Write) {
+	if w.Pending && w.State == Queued {
+		return // its parents may prove to have been delivered, so its lane waits
+	}
 	blocker := q.Account(w.Owner).blocker(w)
 	if blocker == nil && len(w.Parents) == 0 {
 		q.Move(w, Queued)

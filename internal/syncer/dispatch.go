@@ -142,7 +142,7 @@ func (e *Engine) disarm(w *queue.Write) {
 // armIfNear arms a write that is about to be stored, if it is likely to go out right after.
 func (e *Engine) armIfNear(w *queue.Write) {
 	lane := e.queue.Account(w.Owner).Lane(w.Lane)
-	if lane == nil || len(w.Parents) > 0 || int64(len(e.lanes.armed)) >= 2*e.config.Concurrency {
+	if !e.queue.Has(w) || len(w.Parents) > 0 || int64(len(e.lanes.armed)) >= 2*e.config.Concurrency {
 		return
 	}
 	if lane.Line[0] == w && !e.obstacleTo(w).stands {

@@ -58,6 +58,7 @@ func (e *Engine) fold(w, survivor *queue.Write) {
 		e.release(survivor, waiting)
 	}
 	e.log(w, "merged into "+survivor.ID.String())
+	e.holdLanes()
 	e.passOnVersion(w, nil, nil)
 	e.dropBody(w)
 	e.queue.Merge(w, survivor)
@@ -136,7 +137,7 @@ func (e *Engine) passOnVersion(w *queue.Write, route *Route, answer *Answer) {
 	if version == "" {
 		return
 	}
-	if next := e.queue.NextToResource(w); next != nil && !next.Tried {
+	if next := e.queue.NextToResource(w); next != nil && !next.Tried && next.State != queue.Running {
 		next.Set().Version, next.Set().Outdated = version, w.Has().Outdated
 		if next.State == queue.Storing {
 			next.Unsaved = true

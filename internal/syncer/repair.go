@@ -76,12 +76,12 @@ func (e *Engine) retry(m Message) *refusal {
 }
 
 func (e *Engine) retryWithBody(w *queue.Write, headers queue.Headers, m Message) {
-	owner, bodyID := w.Owner, w.BodyID
+	epoch, bodyID := e.pull.epoch, w.BodyID
 	e.jobs++
 	finish := func(body *newBody, problem *refusal) {
 		e.jobs--
-		if problem == nil && (!e.queue.Has(w) || !w.State.Stuck() || w.Owner != owner || w.BodyID != bodyID) {
-			problem = &refusal{"wrong-state", "The write " + w.ID.String() + " was retried or discarded meanwhile."}
+		if problem == nil && (!e.queue.Has(w) || !w.State.Stuck() || e.pull.epoch != epoch || w.BodyID != bodyID) {
+			problem = &refusal{"wrong-state", "The write " + w.ID.String() + " was retried or discarded meanwhile, or the account changed."}
 		}
 		if problem == nil && body != nil {
 			problem = e.checkMentions(w, body)

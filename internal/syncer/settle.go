@@ -47,7 +47,7 @@ func (e *Engine) settle(a *attempt, v verdict, answer *Answer) {
 	})
 }
 
-// holdLanes keeps the next write of every lane back until this attempt is on record, since any may be
+// holdLanes keeps the next write of every lane back until what has happened is on record, since any may be
 // to its resource. Only a delivery may be repeated after the write behind it, since only a delivery is
 // sure to have no second effect.
 func (e *Engine) holdLanes() {
@@ -160,6 +160,7 @@ func (e *Engine) tryLater(a *attempt, spend bool, answer *Answer) {
 func (e *Engine) fail(w *queue.Write, reason, problem string, answer *Answer) {
 	e.release(w, waiting)
 	e.log(w, reason+": "+problem)
+	e.holdLanes()
 	w.Set().Reason, w.Set().Error = reason, problem
 	if reason == conflict {
 		e.queue.Move(w, queue.Conflict)
