@@ -16,6 +16,10 @@ import (
 
 var keyRange = js.Global().Get("IDBKeyRange")
 
+// An explicit commit saves a round trip, but only Chromium, which alone has userAgentData, is trusted
+// with it. After one, Firefox drops a put that is over the quota, keeps the others, and reports success.
+var commitsEarly = js.Global().Get("navigator").Get("userAgentData").Truthy()
+
 // Commit stores a Blob as it is, which halves the time to store and to send a file. Where IndexedDB
 // refuses Blobs, as in Safari's private windows, it stores their bytes.
 func (s *Store) Commit(ops []queue.Op, durable bool, done func(error)) {
@@ -78,7 +82,7 @@ func (c *connection) commit(ops []queue.Op, durable bool, ended func(error)) err
 	for i := 0; i < len(ops) && err == nil; i++ {
 		err = issue(txn, ops[i])
 	}
-	if err == nil {
+	if err == nil && commitsEarly {
 		err = txn.Commit()
 	}
 	if err != nil {

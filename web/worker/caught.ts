@@ -69,7 +69,8 @@ export class Caught implements CaughtWrite {
   async present(): Promise<boolean> {
     if (!this.event) return false;
     const { request, clientId } = this.event;
-    const isBeacon = request.keepalive && request.mode === 'no-cors';
+    // Nobody reads the answer to a sendBeacon. Firefox does not mark one as keepalive.
+    const isBeacon = request.mode === 'no-cors' && request.credentials === 'include';
     return !isBeacon && !request.signal.aborted && (await worker.clients.get(clientId)) !== undefined;
   }
 
