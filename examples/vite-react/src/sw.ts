@@ -1,0 +1,15 @@
+import wasmUrl from 'wasm-outbox/outbox.wasm?url&no-inline';
+import { start } from 'wasm-outbox/worker';
+import { cleanupOutdatedCaches, createHandlerBoundToURL, precacheAndRoute } from 'workbox-precaching';
+import { NavigationRoute, registerRoute } from 'workbox-routing';
+
+declare const self: ServiceWorkerGlobalScope;
+
+// The outbox takes the writes and Workbox the reads.
+start({ wasmUrl, routes: [{ prefix: '/api/' }] });
+
+precacheAndRoute(self.__WB_MANIFEST);
+cleanupOutdatedCaches();
+registerRoute(new NavigationRoute(createHandlerBoundToURL('index.html')));
+
+self.skipWaiting();
