@@ -54,7 +54,9 @@ func (s script) options(moduleHash string) api.BuildOptions {
 		External:          []string{"react"},
 		Loader:            map[string]api.Loader{".css": api.LoaderText},
 		Plugins:           []api.Plugin{{Name: "siblings", Setup: importSiblings}},
-		LogLevel:          api.LogLevelWarning,
+		// The copy command puts these files where an app's linter looks.
+		Banner:   map[string]string{"js": "/* eslint-disable */"},
+		LogLevel: api.LogLevelWarning,
 	}
 }
 

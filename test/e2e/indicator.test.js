@@ -162,6 +162,13 @@ test("lists failed writes first, loses none to a double click, and shows no othe
   await shows(page, /^1 change waiting(?!.*(Shopping|drafts)).*reports\/1/s);
 });
 
+test('works in an app that has no sign-in', async (t) => {
+  const config = `{ routes: [{ prefix: '/api/', auth: 'cookie', loginUrl: false }] }`;
+  const { page } = await open(t, { config, signIn: false });
+  assert.equal((await page.evaluate(() => start().then(() => post('/api/notes')))).status, 201);
+  await shows(page, /^All changes synced/);
+});
+
 test('says why register failed, and recovers when it works', async (t) => {
   const { site, page } = await open(t, { signIn: false, files: { '/outbox/outbox.wasm': { status: 404 } } });
   await assert.rejects(page.evaluate(() => start()));
