@@ -12,6 +12,15 @@ const BLANK = '<!doctype html><title>Test</title>';
 let profile;
 before(async () => {
   profile = await Profile.open('chromium', { args: ['--host-resolver-rules=MAP insecure.test 127.0.0.1'] });
+  // A browser that has just started can hold update checks back. Let one through before tabs open side by side.
+  const site = await Site.start(null, { files: { '/sw.js': '// Nothing.' } });
+  const page = await profile.browser.newPage();
+  await page.goto(site.url);
+  await page.evaluate(async () => {
+    await navigator.serviceWorker.register('/sw.js');
+    await (await navigator.serviceWorker.ready).update();
+  });
+  site.close();
 });
 after(() => profile.close());
 

@@ -90,14 +90,18 @@ function noOutboxError({ waiting, active }: ServiceWorkerRegistration): Error {
     'outdated-worker',
     waiting
       ? "An older worker without the outbox controls this page. Close the app's tabs, or call self.skipWaiting() in the new worker."
-      : `The worker ${active?.scriptURL} has no outbox. Call Outbox.start() in it.`,
+      : `The running version of ${active?.scriptURL} has no outbox. Call Outbox.start() in it, then reload.`,
   );
 }
 
+// These outlast a call. An app calls `register` again as its old worker hands over, and in Chromium a message
+// to that worker just then stalls the handover.
+let asked: ServiceWorker | undefined;
+let outbox: ServiceWorker | undefined;
+
 async function claim(registration: ServiceWorkerRegistration): Promise<void> {
   const container = navigator.serviceWorker;
-  let asked: ServiceWorker | undefined;
-  let outbox: ServiceWorker | undefined;
+  let checking = false;
   const controlled = () => outbox === container.controller;
 
   async function ask(worker: ServiceWorker): Promise<void> {
@@ -108,20 +112,27 @@ async function claim(registration: ServiceWorkerRegistration): Promise<void> {
     if (!controlled()) await post({ type: 'OUTBOX_CLAIM' }, worker);
   }
 
+  async function checkForUpdate(): Promise<void> {
+    checking = true;
+    await registration.update().catch(ignore);
+    checking = false;
+  }
+
   for (let silence = 0; !controlled(); silence++) {
     const { installing, waiting, active } = registration;
     if (installing || active?.state === 'activating') {
       silence = 0;
     } else if (silence > 30 * SECOND) {
-      throw outboxError('no-answer', 'The worker does not take control of this page.');
+      if (active && active !== outbox) throw noOutboxError(registration);
+      throw outboxError('no-answer', 'The worker did not take control of this page. Reload it to try again.');
     } else if (!active) {
       // Either its script is still on the way, or its install failed and took the registration with it.
       const gone = (await container.getRegistration())?.scope !== registration.scope;
       if (gone || installFailure) throw await installError("See the worker's console.");
-    } else if (active !== outbox) {
+    } else if (active !== outbox && !checking) {
       if (silence > 5 * SECOND) throw installFailure ? await installError('') : noOutboxError(registration);
       // The browser checks for a new script only some time after a page has loaded.
-      if (silence === SECOND && !waiting) registration.update().catch(ignore);
+      if (silence === SECOND && !waiting) checkForUpdate();
     }
     // Asked again in case it died, but seldom: a worker that is kept busy cannot be replaced.
     const due = active?.state === 'activated' && (active !== asked || (silence + 1) % (3 * SECOND) === 0);
