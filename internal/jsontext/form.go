@@ -93,6 +93,10 @@ func (f *Form) Raw(name string, p *string) {
 		f.out.OptRaw(name, *p)
 	} else if v := f.Value(name); v.Kind != Missing {
 		*p = string(v.Raw)
+		if !Valid(*p) {
+			*p = ""
+			f.Check(false, name, "JSON")
+		}
 	}
 }
 

@@ -1,6 +1,10 @@
 package queue
 
-import "github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+import (
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+)
 
 // mergeReach bounds how many writes are looked at between two that might merge.
 const mergeReach = 1000
@@ -129,7 +133,7 @@ func MergePatches(older, newer []byte) (merged string, ok bool) {
 			}
 			values[name] = string(v.Raw)
 		})
-		flat = flat && err == nil
+		flat = flat && err == nil && jsontext.Valid(strings.TrimPrefix(string(patch), "\ufeff"))
 	}
 	var o jsontext.Object
 	for _, name := range names {

@@ -108,7 +108,9 @@ func (e *Engine) tellQueued(w *queue.Write, c caller, reason string) {
 	}
 	// Until the hook has made the answer, the fetch is unanswered, and its write must stay to be joined.
 	cs := &e.callers
-	cs.answering = cs.answering.With(w)
+	if e.known(w.ID) == w { // an orphan is a copy, and its fetch is not dispatched a third time
+		cs.answering = cs.answering.With(w)
+	}
 	e.jobs++
 	c.Queued(w.ID, reason, e.listed(w).JSON())
 	c.Heard(func() {

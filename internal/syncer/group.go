@@ -139,9 +139,7 @@ func (e *Engine) passOnVersion(w *queue.Write, route *Route, answer *Answer) {
 	}
 	if next := e.queue.NextToResource(w); next != nil && !next.Tried && next.State != queue.Running {
 		next.Set().Version, next.Set().Outdated = version, w.Has().Outdated
-		if next.State == queue.Storing {
-			next.Unsaved = true
-		} else {
+		if next.Unsaved = true; next.State != queue.Storing {
 			e.save(next)
 		}
 	}

@@ -45,7 +45,9 @@ func (e *Engine) watchReading() {
 	e.watchingReads = true
 	e.after(readWatchMs, func() {
 		for _, w := range e.reading.Copy() {
-			if e.queue.Has(w) && e.now-w.Created >= e.route(w).TimeoutMs {
+			route := e.route(w)
+			caughtAt := e.callers.of[w][0].deadline - route.RespondWithinMs // steady, unlike Created
+			if e.queue.Has(w) && e.steady-caughtAt >= route.TimeoutMs {
 				e.queue.Remove(w)
 				e.reading = e.reading.Without(w)
 				e.jobs--

@@ -155,7 +155,7 @@ func (e *Engine) getRequest(m Message) *refusal {
 			e.journal.then(func(error) {
 				e.readFor(m.Reply, []queue.Query{queue.One(queue.Responses, queue.Key(w.Seq))}, func(results [][]queue.Row) {
 					for _, row := range results[0] {
-						if jsontext.Parse([]byte(row.Text)).Kind == jsontext.Map {
+						if isObject(row.Text) {
 							detail.Raw("response", row.Text)
 						}
 					}

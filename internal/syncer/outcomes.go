@@ -34,7 +34,7 @@ func (e *Engine) getOutcomes(m Message) *refusal {
 				rows := results[0]
 				var items []string
 				for _, row := range rows {
-					if left > 0 && jsontext.Parse([]byte(row.Text)).Kind == jsontext.Map {
+					if left > 0 && isObject(row.Text) {
 						items, left = append(items, row.Text), left-1
 					}
 				}
@@ -50,6 +50,9 @@ func (e *Engine) getOutcomes(m Message) *refusal {
 	})
 	return nil
 }
+
+// isObject keeps a damaged row from making a whole reply unreadable.
+func isObject(text string) bool { return jsontext.Valid(text) && text[0] == '{' }
 
 // whenHandedOver keeps the next user of the unnamed account from outcomes that are about to be dropped.
 func (e *Engine) whenHandedOver(run func()) {

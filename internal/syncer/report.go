@@ -103,7 +103,7 @@ func (a *attempt) serverID(answer *Answer) string {
 		}
 		if id.Kind == jsontext.String && id.Text() != "" {
 			return jsontext.Quote(id.Text())
-		} else if _, ok := id.Float(); ok {
+		} else if id.Kind == jsontext.Number && jsontext.Valid(string(id.Raw)) {
 			return string(id.Raw)
 		}
 	}
