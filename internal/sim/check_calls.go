@@ -1,0 +1,267 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+// still is the tick at which something ends that has not ended.
+const still = math.MaxInt
+
+type checker struct {
+	writes   []*write
+	byID     map[string]*write
+	byRow    map[string]*write
+	outcomes map[string]*outcome // on the disk, by key
+	lastSeq  int64
+	laneLogs map[laneName]*laneLog
+	bootedAt int
+	jumped   bool // the clock has
+}
+
+func newChecker() checker {
+	return checker{byID: map[string]*write{}, byRow: map[string]*write{}, outcomes: map[string]*outcome{}, laneLogs: map[laneName]*laneLog{}}
+}
+
+// told is what a write's caller has heard.
+type told uint8
+
+const (
+	toldNothing told = iota
+	toldQueued
+	toldAnswer
+	toldRefused
+	callerGone
+)
+
+// history is what has been seen of a write.
+type history struct {
+	id         string
+	enqueued   bool
+	author     *account // nil until someone signs in
+	barred     bool     // it must not go out unless the app retries it
+	handedOver bool     // it was made while signed out
+	caughtAt   int      // its place
+	caughtMs   int64
+	storing    bool // this worker has caught it, and has yet to store or refuse it
+	told       told
+	streams    bool // its body takes longer than timeoutMs to come, so others may pass it
+	mayJoin    bool // an earlier write has its key
+	// outlived is set if a kill came after its caller's answer and before the outbox had forgotten it.
+	outlived  bool
+	idIsKnown bool // the app has read its serverID
+
+	// On the disk.
+	stored     bool   // ever
+	row        string // empty before it is stored, and after it has left
+	state      queue.State
+	into       *write
+	unstuckAt  int
+	clearedAt  int // when it last left, or failed
+	everFailed bool
+	synced     bool // it has left as delivered
+	reported   bool // it has had an outcome
+	killed     bool // it was there at a kill
+
+	// From the app.
+	repair                     string // the message that is unanswered
+	retries, discards          int    // asked for, and not refused
+	corrections, minCorrection int
+
+	// On the wire.
+	keys     []string
+	last     sent
+	mayApply bool             // under the last key, by an attempt that has ended
+	inFlight bool             // in this worker
+	verdicts []syncer.Outcome // what its last answer may be taken for; none once its worker has died
+	setbacks int
+	expiries int // of its upload
+	effects  int
+	serverID string
+}
+
+func (w *write) survivor() *write {
+	for w.into != nil {
+		w = w.into
+	}
+	return w
+}
+
+// group is w and all that has been merged with it.
+func (s *sim) group(w *write) (group []*write) {
+	for _, other := range s.writes {
+		if other.survivor() == w.survivor() {
+			group = append(group, other)
+		}
+	}
+	return group
+}
+
+func (s *sim) name(w *write, id string) { w.id, s.byID[id] = id, w }
+
+// sawCatch gives a write its place and its author. One that a kill cut off before it was stored is, to
+// the outbox, made when it is dispatched again. So is one that the server has turned down.
+func (s *sim) sawCatch(w *write) {
+	if w.stored && w.row == "" && !w.enqueued && !w.synced {
+		// The app can discard a write, or supersede it, while queuedResponse is still making its answer.
+		s.require(w.effects == 0 || w.everFailed, Identity, "%v has had its effect, and is dispatched again", w)
+		w.history = history{}
+	}
+	for _, other := range s.writes {
+		if other != w && w.appKey != "" && other.appKey == w.appKey {
+			w.mayJoin, other.barred = true, false // joining a stuck write retries it
+		}
+	}
+	if !w.stored {
+		w.author, w.barred, w.caughtAt, w.caughtMs, w.storing = s.authorOf(w), false, s.tick, s.clock.Steady, true
+		if w.told != toldQueued {
+			w.told = toldNothing
+		}
+	}
+}
+
+func (s *sim) stopStoring(w *write) {
+	if w.storing {
+		w.storing, w.clearedAt = false, s.tick
+	}
+}
+
+func (s *sim) sawCallerGo(w *write) {
+	if w.told == toldNothing {
+		w.told = callerGone
+	}
+}
+
+func (s *sim) sawQueued(w *write, id, reason string) {
+	s.trace("%v is queued as %s: %s", w, id, reason)
+	stored := s.byID[id]
+	s.require(stored != nil && stored.stored, Stored, "%v is told queued before it is stored", w)
+	s.require(stored == w || w.appKey != "" && stored.appKey == w.appKey, Stored, "%v is given the id of %v", w, stored)
+	s.require(w.told != toldAnswer, OneOwner, "%v is both answered and queued", w)
+	s.require(stored.row != "" || stored.reported || s.mayHaveSignedOut(stored), OneOwner, "%v is told queued, and has left with no outcome", w)
+	s.stopStoring(w)
+	w.told = toldQueued
+}
+
+func (s *sim) sawAnswerToCaller(w *write, answer *syncer.Answer) {
+	s.trace("%v gets the answer %d", w, answer.Status)
+	sent, _ := answer.Response.(*write)
+	s.require(sent != nil && (sent == w.survivor() || w.appKey != "" && sent.appKey == w.appKey), OneOwner, "%v gets the answer to %v", w, sent)
+	s.require(sent.may(syncer.Done) || sent.may(syncer.Conflict) || sent.may(syncer.Reject), OneOwner, "%v gets an answer that is not final", w)
+	s.require(!w.reported, OneOwner, "%v has both an outcome and an answer", w)
+	s.stopStoring(w)
+	w.told = toldAnswer
+	s.counts["real answers"]++
+}
+
+func (s *sim) sawRefusal(w *write, code string) {
+	s.trace("%v is refused: %s", w, code)
+	s.counts["refusals"]++
+	s.stopStoring(w)
+	if w.enqueued && w.stored {
+		return // it is the repetition that is refused
+	}
+	s.require(!w.stored, OneOwner, "%v is refused, and yet stored", w)
+	s.require(code == "storage-failed" && !s.healed || code == "storage-failed" && w.caughtAt < s.healedAt || code == "bad-dependency" && s.hasBadParent(w),
+		Progress, "%v is refused for no cause: %s", w, code)
+	w.told = toldRefused
+}
+
+func (s *sim) sawRepairAsked(w *write) {
+	if w.repair == "DISCARD_REQUEST" {
+		w.discards++
+		return
+	}
+	for _, member := range s.group(w) {
+		member.retries, member.barred = member.retries+1, false
+	}
+}
+
+func (s *sim) sawRepairReply(w *write, r *reply, corrected bool) {
+	discard := w.repair == "DISCARD_REQUEST"
+	w.repair = ""
+	switch {
+	case r.Type == "ERROR" && r.Code != "storage-failed" && discard:
+		w.discards--
+	case r.Type == "OK" && corrected:
+		w.minCorrection = w.corrections
+	}
+}
+
+func (s *sim) sawKill() {
+	for _, w := range s.writes {
+		s.stopStoring(w)
+		if w.row != "" {
+			w.outlived = w.outlived || w.told == toldAnswer
+			w.mayApply, w.inFlight, w.verdicts, w.killed = w.mayApply || w.inFlight, false, nil, true
+		}
+	}
+	clear(s.laneLogs)
+}
+
+func (s *sim) sawSignIn(a *account) {
+	if a == s.account {
+		return
+	}
+	s.counts["account changes"]++
+	if a == nil && s.account.name == "" {
+		s.account.signOuts++
+	}
+	for _, w := range s.writes {
+		if w.author == nil && w.caughtAt > 0 {
+			w.author, w.barred, w.handedOver = a, a != s.last, true
+		}
+	}
+	if s.account, s.signIns = a, append(s.signIns, a); a != nil {
+		s.last = a
+	}
+}
+
+func (s *sim) sawSignedOut() {
+	for _, w := range s.writes {
+		if w.author == s.last {
+			s.require(!w.inFlight, AsAuthor, "the sign-out is confirmed while %v is being sent", w)
+			w.barred = w.barred || s.last.name == ""
+		}
+	}
+}
+
+func (s *sim) requireNoToken(text string) {
+	if strings.Contains(text, tokenMark) {
+		s.require(false, AsAuthor, "a token is in %s", text)
+	}
+}
+
+func (s *sim) sawEvent(event *reply) {
+	viewers := s.signIns[len(s.signIns)-1:]
+	if s.changing { // a kill may have undone the change
+		viewers = s.signIns[max(0, len(s.signIns)-2):]
+	}
+	s.sawReport(event, viewers)
+	s.require(event.Seq <= s.lastSeq, OneOwner, "the outcome %d is announced before it is stored", event.Seq)
+}
+
+// sawReport takes what pages are shown, and the accounts that were signed in while it was made.
+func (s *sim) sawReport(r *reply, viewers []*account) {
+	if r == nil {
+		return
+	}
+	if r.ID != "" {
+		w := s.byID[r.ID]
+		s.require(w != nil, Stored, "a page is told of %s, which is not stored", r.ID)
+		// The unnamed account hears of its own sign-out, and whoever is signed out of what was written so.
+		signedOut := slices.Contains(viewers, nil) && (w.author == nil || w.handedOver || w.author.name == "")
+		s.require(signedOut || slices.Contains(viewers, w.author), AsAuthor, "%v of %v is shown to %v", w, w.author, viewers)
+	}
+	for _, c := range r.Changes {
+		own := slices.ContainsFunc(viewers, func(a *account) bool { return a != nil && a.name == c.Account })
+		s.require(own, AsAuthor, "a change of %q is shown to %v", c.Account, viewers)
+	}
+	for _, part := range slices.Concat(r.Requests, r.Outcomes, []*reply{r.Request, r.Current}) {
+		s.sawReport(part, viewers)
+	}
+}

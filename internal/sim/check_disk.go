@@ -1,0 +1,217 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+// An outcome is a row of queue.Outcomes.
+type outcome struct {
+	*reply
+	unnamed bool // a sign-out may drop it
+	read    bool
+}
+
+// sawCommit judges each commit as a whole, at the moment when it becomes durable.
+func (s *sim) sawCommit(ops []queue.Op) {
+	var left, stuck []*write
+	reported := map[*write]*reply{}
+	for _, op := range ops {
+		if op.Table != queue.Notes {
+			s.trace("   disk: %s %s..%s %.500s", queue.TableNames[op.Table], op.Key, op.Through, op.Text)
+			s.requireNoToken(op.Text)
+		}
+		switch put := op.Through == ""; {
+		case op.Table == queue.Writes && put:
+			if w := s.sawRecord(op.Key, op.Text); w != nil {
+				stuck = append(stuck, w)
+			}
+		case op.Table == queue.Writes:
+			for _, w := range s.writes {
+				if w.row != "" && op.Key <= w.row && w.row <= op.Through {
+					w.row, w.clearedAt, left = "", s.tick, append(left, w)
+				}
+			}
+		case op.Table == queue.Outcomes && put:
+			r := s.parse(op.Text)
+			reported[s.sawOutcome(op.Key, r)] = r
+		case op.Table == queue.Outcomes:
+			s.sawOutcomesDropped(op.Key, op.Through)
+		}
+	}
+	for _, w := range left {
+		s.sawLeave(w, reported[w])
+	}
+	for _, w := range stuck {
+		s.require(reported[w] != nil || s.mayHaveSignedOut(w), OneOwner, "%v is stuck, with no outcome in that commit", w)
+	}
+}
+
+// sawRecord returns the write if it has now become stuck.
+func (s *sim) sawRecord(key, text string) (stuck *write) {
+	record, err := queue.ParseRecord(text)
+	s.require(err == nil, Stored, "the record %s cannot be read back: %v", text, err)
+	w := s.numbered(record.Headers)
+	switch {
+	case !w.stored:
+		s.require(w.told != toldRefused, OneOwner, "%v is stored after it was refused", w)
+		s.name(w, record.ID.String())
+		w.stored, w.row, w.storing = true, key, false
+	case w.row != key:
+		// A repeated ENQUEUE may be stored before the first is found. It must never be sent.
+		s.require(w.id == record.ID.String(), Identity, "%v is stored twice, under two ids", w)
+		return nil
+	}
+	was := w.state
+	switch w.state = record.State; {
+	case was == w.state:
+	case w.state == queue.Merged:
+		s.require(s.byID[record.Has().Into.String()] != nil, Stored, "%v is merged into a write that is not stored", w)
+		s.sawMerge(w, s.byID[record.Has().Into.String()])
+	case w.state.Stuck():
+		w.everFailed, w.clearedAt = true, s.tick
+		w.verdicts = slices.DeleteFunc(w.verdicts, func(o syncer.Outcome) bool { return o == syncer.Done })
+		return w
+	default:
+		w.unstuckAt, w.verdicts = s.tick, nil
+	}
+	return nil
+}
+
+func (s *sim) sawMerge(w, into *write) {
+	s.counts["merges"]++
+	s.require(!w.mayApply && !w.inFlight, Identity, "%v may have reached the server, and is merged", w)
+	s.require(into.survivor() != w, Stored, "%v and %v are merged into each other", w, into)
+	w.into, w.clearedAt = into, s.tick
+	if w.appKey != "" && w.appKey == into.appKey {
+		return
+	}
+	replaces := into.method == "DELETE" || into.method == w.method
+	s.require(w.route.Coalesce && w.resource == into.resource && w.method != "POST" && replaces && w.caughtAt < into.caughtAt && w.author == into.author,
+		Stored, "%v cannot stand for %v", into, w)
+	for _, other := range s.writes {
+		between := other.author == w.author && other.handedOver == w.handedOver && w.caughtAt < other.caughtAt && other.caughtAt < into.caughtAt && other.live() && !other.streams
+		couldTell := w.holds(other) || other.holds(w) || other.lane == w.lane && other.method == "POST"
+		s.require(!between || !couldTell, InOrder, "%v is merged into %v, past %v", w, into, other)
+	}
+}
+
+// sawLeave takes the outcome that came in the same commit, or nil.
+func (s *sim) sawLeave(w *write, r *reply) {
+	sent := w.survivor()
+	answered := w.told == toldAnswer && !w.outlived
+	switch {
+	case r != nil && (r.Type == "REQUEST_SYNCED" || r.Reason == "discarded"):
+	case sent.state == queue.Failed || r != nil:
+		superseded := slices.ContainsFunc(s.writes, func(o *write) bool {
+			return (o.method == "PUT" || o.method == "DELETE") && o.resource == w.resource && o.author == w.author && o.caughtAt > sent.caughtAt && o.may(syncer.Done)
+		})
+		s.require(superseded, Stored, "%v has failed, and is deleted unasked", w)
+		s.counts["superseded"]++
+	case sent.may(syncer.Done) && answered:
+		w.synced = true
+	case sent.may(syncer.Done), sent.may(syncer.Reject), sent.may(syncer.Conflict):
+		// A caller hears of a refusal once that is stored.
+		s.require(w.told == toldNothing && !w.enqueued || answered, OneOwner, "%v leaves with no outcome and no caller", w)
+	default:
+		s.require(false, Stored, "%v is deleted undelivered", w)
+	}
+}
+
+// sawOutcome returns the write that it is of, or nil for a pulled page.
+func (s *sim) sawOutcome(key string, r *reply) *write {
+	s.require(r.Seq > s.lastSeq, OneOwner, "the outcome %d comes after %d", r.Seq, s.lastSeq)
+	o := &outcome{reply: r}
+	s.lastSeq, s.outcomes[key] = r.Seq, o
+	if r.Type == "CHANGES_PULLED" {
+		o.unnamed = s.sawPage(r.Changes).name == ""
+		return nil
+	}
+	w := s.byID[r.ID]
+	s.require(w != nil, Stored, "%s has an outcome, and was never stored", r.ID)
+	s.require(!w.synced, OneOwner, "%v has an outcome after its delivery", w)
+	s.require(w.told != toldAnswer || w.outlived, OneOwner, "%v has both an answer and an outcome", w)
+	o.unnamed, w.reported = w.author == nil || w.author.name == "", true
+	sent := w.survivor()
+	if r.Type == "REQUEST_SYNCED" {
+		s.counts["queued writes delivered"]++
+		s.require(sent.may(syncer.Done), Stored, "%v is reported as delivered, and is not", w)
+		s.require(sent.method != "POST" || string(r.ServerID) == sent.serverID, OneOwner, "%v is reported with the id %s", w, r.ServerID)
+		w.synced = true
+		return w
+	}
+	s.counts["failed: "+r.Reason]++
+	w.everFailed = true
+	s.require(s.hasCause(sent, r.Reason), Progress, "%v fails for no cause: %s", w, r.Reason)
+	s.require(r.MaybeApplied || !sent.mayApply || sent.repair != "" || sent.corrections > sent.last.correction, Identity, "%v may have been applied, and the app is told otherwise", w)
+	return w
+}
+
+func (s *sim) hasCause(w *write, reason string) bool {
+	switch reason {
+	case "rejected":
+		return w.may(syncer.Reject)
+	case "conflict":
+		return w.may(syncer.Conflict) || w.may(syncer.Retry) && w.setbacks > int(s.config.Retry.MaxRetries)
+	case "max-retries":
+		return w.setbacks > int(s.config.Retry.MaxRetries) || s.jwts
+	case "expired":
+		return w.route.MaxAgeMs > 0 && (s.jumped || s.clock.Steady-w.caughtMs >= w.route.MaxAgeMs)
+	case "dependency-failed":
+		return s.hasBadParent(w)
+	case "auth-failed":
+		return w.handedOver || s.mayHaveSignedOut(w)
+	case "discarded":
+		return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.discards > 0 })
+	}
+	return false
+}
+
+func (s *sim) mayHaveSignedOut(w *write) bool { return w.author != nil && w.author.signOuts > 0 }
+
+func (s *sim) hasBadParent(w *write) bool {
+	for _, member := range s.group(w) {
+		for _, p := range member.needs {
+			lost := !p.synced && (p.row == "" || p.survivor().everFailed)
+			if lost || p.noID || p.author != w.author || p.handedOver || p.caughtAt > member.caughtAt {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// sawPage holds that each account's changes are stored once each, in order.
+func (s *sim) sawPage(changes []change) *account {
+	s.counts["pages pulled"]++
+	a := s.accounts[slices.IndexFunc(s.accounts, func(a *account) bool { return a.name == changes[0].Account })]
+	first := changes[0].Number
+	s.require(first == a.pulled+1 || first == 1 && a.signOuts > 0, OneOwner, "%v has change %d stored after %d", a, first, a.pulled)
+	a.pulled = changes[len(changes)-1].Number
+	return a
+}
+
+func (s *sim) sawOutcomesRead(read []*reply) {
+	for _, r := range read {
+		if w := s.byID[r.ID]; w != nil && r.ServerID != nil {
+			w.idIsKnown = true
+		}
+		for _, o := range s.outcomes {
+			o.read = o.read || o.Seq == r.Seq
+		}
+	}
+}
+
+func (s *sim) sawOutcomesDropped(from, through string) {
+	unread := 0
+	for key, o := range s.outcomes {
+		if from <= key && key <= through {
+			if delete(s.outcomes, key); !o.read && (!o.unnamed || s.accounts[0].signOuts == 0) {
+				unread++
+			}
+		}
+	}
+	s.require(unread == 0, OneOwner, "%d outcomes are dropped unread", unread)
+}

@@ -1,0 +1,155 @@
+package sim
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+// tokenMark is in every token, and nowhere else.
+const tokenMark = "s3cret"
+
+type account struct {
+	name     string // empty for the unnamed one
+	token    string // the last that the outbox has confirmed
+	signOuts int    // of the unnamed account, each of which drops its outcomes and its cursor
+	pulled   int    // the last change that is stored
+}
+
+func (a *account) String() string {
+	if a == nil {
+		return "nobody"
+	}
+	return strconv.Quote(a.name)
+}
+
+// The session is who uses the app.
+type session struct {
+	accounts []*account
+	jwts     bool // tokens name their account, and SET_TOKEN does not
+	// byHeader apps send no SET_TOKEN while the faults last: their writes carry the token.
+	byHeader bool
+	tokens   int // made so far
+
+	account  *account   // nil while signed out
+	last     *account   // who was signed in last
+	signIns  []*account // every value that account has had
+	changing bool       // a SET_TOKEN has yet to be confirmed
+}
+
+func (s *sim) openApp() {
+	names := pick(s.dice, []string{"home", "work"}, []string{"home", "work"}, []string{"", "home"}, []string{""})
+	for _, name := range names {
+		s.accounts = append(s.accounts, &account{name: name})
+	}
+	s.jwts, s.byHeader = s.chance(0.3), len(names) == 1 && s.chance(0.5)
+	// Whoever signs in first is the author of what is written before.
+	s.account, s.last = s.accounts[0], s.accounts[0]
+	s.signIns = []*account{s.account}
+	if s.chance(0.85) {
+		s.renewToken()
+	}
+}
+
+func (s *sim) newToken(a *account) string {
+	s.tokens++
+	secret := fmt.Sprintf("%s_%s_%d", tokenMark, a.name, s.tokens)
+	if !s.jwts || a.name == "" {
+		return secret
+	}
+	claims := fmt.Sprintf(`{"sub":%q,"exp":%d}`, a.name, s.clock.Wall()/1000+pick[int64](s.dice, 2, 600, 1e7))
+	if s.healed {
+		claims = fmt.Sprintf(`{"sub":%q}`, a.name)
+	}
+	return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + "." + secret
+}
+
+// readToken is the reverse of newToken.
+func readToken(token string) (name string, number int) {
+	_, rest, _ := strings.Cut(token, tokenMark+"_")
+	name, rest, _ = strings.Cut(rest, "_")
+	number, _ = strconv.Atoi(rest)
+	return name, number
+}
+
+// drawToken may give a write an Authorization header, even that of a tab still on another account.
+func (s *sim) drawToken(w *write) {
+	a := pick(s.dice, s.accounts...)
+	switch w.token = ""; {
+	case w.route.Cookie:
+	case s.byHeader, a.name != "" && w.appKey == "" && s.chance(0.15):
+		w.token = a.token
+	}
+}
+
+func (s *sim) authorOf(w *write) *account {
+	for _, a := range s.accounts {
+		if name, _ := readToken(w.token); w.token != "" && a.name == name {
+			return a
+		}
+	}
+	return s.account
+}
+
+func (s *sim) renewToken() {
+	if s.byHeader {
+		s.account.token = s.newToken(s.account)
+	} else {
+		s.signIn(s.last)
+	}
+}
+
+func (s *sim) changeAccount() {
+	switch {
+	case s.byHeader:
+	case s.accounts[0].token == "":
+		s.renewToken()
+	case s.account != nil && s.chance(0.5):
+		s.signIn(nil)
+	default:
+		s.signIn(pick(s.dice, s.accounts...))
+	}
+}
+
+// signIn signs out for nil. The app waits for one change to be confirmed before it makes another.
+func (s *sim) signIn(a *account) {
+	if s.changing {
+		return
+	}
+	s.changing = true
+	fields, token := `{"token":null}`, ""
+	if a != nil {
+		token = s.newToken(a)
+		fields = fmt.Sprintf(`{"token":%q,"headers":{"x-csrf":"of-%s"}}`, token, a.name)
+		if a.name != "" && !s.jwts {
+			fields = fmt.Sprintf(`{"account":%q,%s`, a.name, fields[1:])
+		}
+	}
+	m := message{Message: syncer.Message{Type: "SET_TOKEN", Fields: fields}, handled: func() { s.sawSignIn(a) }}
+	m.replied = func(r *reply) {
+		switch {
+		case r.Type != "OK":
+			s.postLater(m, 1000)
+			return
+		case a != nil:
+			a.token = token
+		default:
+			s.sawSignedOut()
+		}
+		s.changing = false
+	}
+	s.post(m)
+}
+
+func (s *sim) refreshed() string {
+	if a := s.account; s.hasRefresh && a != nil && a.token != "" {
+		if other := pick(s.dice, s.accounts...); other.name != "" && s.chance(s.badHooks) {
+			return fmt.Sprintf(`{"token":%q,"account":%q}`, s.newToken(other), other.name)
+		}
+		return strconv.Quote(s.newToken(a))
+	}
+	return "null"
+}

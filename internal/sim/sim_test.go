@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var (
+	seeds = flag.Uint64("seeds", 2000, "how many seeds TestSeeds runs")
+	from  = flag.Uint64("from", 1, "the first of them")
+	seed  = flag.Uint64("seed", 0, "the seed that TestReplay traces")
+)
+
+const replay = "go test ./internal/sim -run TestReplay -seed "
+
+func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
+	counts, began := Counts{}, time.Now()
+	// Failures that differ only in their numbers are shown once.
+	numbers, failures := regexp.MustCompile(`\d+`), map[string]int{}
+	for seed := *from; seed < *from+*seeds; seed++ {
+		watchdog := time.AfterFunc(time.Minute, func() { panic(fmt.Sprint("a step never ends: ", replay, seed)) })
+		v := Run(seed, Options{}, counts)
+		if watchdog.Stop(); v != nil {
+			kind := fmt.Sprintf("%.70s", numbers.ReplaceAllString(v.Error(), "N"))
+			if failures[kind]++; failures[kind] == 1 {
+				t.Errorf("seed %d: %v\n%s%d", seed, v, replay, seed)
+			}
+		}
+	}
+	t.Logf("%d seeds in %v\n%s", *seeds, time.Since(began).Round(time.Second), table(counts))
+	if t.Failed() {
+		t.Logf("failures:\n%s", table(failures))
+	}
+}
+
+func table(counts map[string]int) string {
+	var out strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		fmt.Fprintf(&out, "%10d  %s\n", counts[name], name)
+	}
+	return out.String()
+}
+
+// With -seed, TestReplay prints that seed's trace. Without, it holds that a seed always gives the same one.
+func TestReplay(t *testing.T) {
+	if *seed != 0 {
+		if v := Run(*seed, Options{Trace: os.Stdout}, Counts{}); v != nil {
+			t.Fatal(v)
+		}
+		return
+	}
+	for seed := uint64(1); seed <= 100; seed++ {
+		var first, second strings.Builder
+		_ = Run(seed, Options{Trace: &first}, Counts{})
+		_ = Run(seed, Options{Trace: &second}, Counts{})
+		if first.Len() == 0 || first.String() != second.String() {
+			t.Fatalf("seed %d runs differently the second time", seed)
+		}
+	}
+}

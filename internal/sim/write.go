@@ -1,0 +1,189 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+const (
+	jsonType   = "application/json"
+	formType   = "application/x-www-form-urlencoded"
+	binaryType = "application/octet-stream"
+	// numberHeader tells the checker which write a record or a request is.
+	numberHeader = "x-write"
+)
+
+// A write is one thing that the app wants done, and all that has been seen of it.
+type write struct {
+	number       int
+	route        *syncer.Route
+	routeIndex   int
+	method, lane string
+	resource     string // its URL, with @ and a number for the id of base
+	contentType  string // empty for no body
+	size         int    // of a binary body
+
+	base   *write   // the POST whose id is in its URL
+	ref    *write   // the POST whose id is in its body
+	needs  []*write // those two, and its dependsOn
+	twin   *write   // the write whose key and body the app repeats
+	appKey string
+	token  string // in its own Authorization header, if it has one
+	noID   bool   // the server will not say what id it gave
+
+	history
+}
+
+func (w *write) String() string { return "w" + strconv.Itoa(w.number) }
+
+func (w *write) uploads() bool { return w.route.Upload }
+
+// holds reports whether later has to stay behind w, in any lane.
+func (w *write) holds(later *write) bool {
+	rest, ok := strings.CutPrefix(later.resource, w.resource)
+	return w.method != "POST" && ok && (rest == "" || rest[0] == '/')
+}
+
+// ids give the id of a POST, as JSON: its temporary one when the app writes, and the server's when the
+// request goes out.
+type ids func(*write) string
+
+func temporary(w *write) string { return `"` + w.id + `"` }
+func final(w *write) string     { return w.serverID }
+
+func (w *write) url(id ids) string {
+	if w.base == nil {
+		return w.resource
+	}
+	return strings.Replace(w.resource, "@"+w.base.String(), strings.Trim(id(w.base), `"`), 1)
+}
+
+var noise = sync.OnceValue(func() string {
+	p := make([]byte, 2*queue.ChunkSize+1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(p)
+	return string(p)
+})
+
+// body is w's body after that many corrections, naming a version.
+func (w *write) body(id ids, correction int, version string) string {
+	if w.twin != nil {
+		return w.twin.body(id, correction, version)
+	}
+	ref := `"none"`
+	if w.ref != nil {
+		ref = id(w.ref)
+	}
+	switch w.contentType {
+	case jsonType:
+		// The UUID is the app's own, and must be left alone.
+		return fmt.Sprintf(`{"rev":%s,"last":%d,"own":"00000000-0000-4000-8000-%012d","%v":%s,"fix":%d}`, version, w.number, w.number, w, ref, correction)
+	case formType:
+		return fmt.Sprintf("%v=%s&fix=%d", w, strings.Trim(ref, `"`), correction)
+	case binaryType:
+		return noise()[w.number*100+correction:][:w.size]
+	}
+	return ""
+}
+
+func (w *write) headers() queue.Headers {
+	h := queue.Headers("").With(numberHeader, strconv.Itoa(w.number))
+	if w.contentType != "" {
+		h = h.With("content-type", w.contentType)
+	}
+	if w.route.ChainETag && w.method != "POST" {
+		h = h.With("if-match", "0")
+	}
+	if w.appKey != "" {
+		h = h.With(w.route.KeyHeader, w.appKey)
+	}
+	if w.token != "" {
+		h = h.With("authorization", "Bearer "+w.token)
+	}
+	return h
+}
+
+func (s *sim) drawWrite() *write {
+	w := &write{number: len(s.writes)}
+	if twin := s.someWrite(func(o *write) bool { return o.appKey != "" && o.twin == nil && o.author == s.account }); twin != nil && s.chance(s.repeats) {
+		*w = *twin
+		w.number, w.twin, w.history = len(s.writes), twin, history{}
+		return w
+	}
+	if s.chance(0.5) {
+		w.routeIndex = s.IntN(len(s.config.Routes))
+	}
+	w.route = &s.config.Routes[w.routeIndex]
+	if w.lane = queue.Origin(w.route.Prefix); s.lanes > 1 {
+		w.lane = "lane" + strconv.Itoa(s.IntN(s.lanes))
+	}
+	w.method, w.noID = pick(s.dice, s.methods...), s.chance(0.05)
+	w.contentType, w.size = pick(s.dice, jsonType, jsonType, jsonType, jsonType, jsonType, formType, binaryType), 20+s.IntN(100)
+	if s.chance(s.larges) {
+		w.contentType, w.size = binaryType, queue.ChunkSize+s.IntN(queue.ChunkSize+1000)
+	}
+	if w.uploads() {
+		w.method, w.resource, w.contentType, w.noID = "POST", w.route.Prefix, binaryType, false
+		return w
+	}
+	s.drawTarget(w)
+	// A second dispatch is known by its content, so no two writes have quite the same.
+	if w.method == "DELETE" && s.someWrite(func(o *write) bool { return o.method == "DELETE" && o.resource == w.resource }) == nil {
+		w.contentType = ""
+	}
+	if w.contentType == jsonType || w.contentType == formType {
+		w.ref = s.drawParent(w, true)
+	}
+	if w.method == "POST" && w.route.KeyHeader != "" && w.needs == nil && s.chance(s.repeats) {
+		w.appKey = "app-" + w.String()
+	}
+	return w
+}
+
+func (s *sim) drawTarget(w *write) {
+	if w.base = s.drawParent(w, true); w.base != nil {
+		w.resource = w.route.Prefix + "notes/@" + w.base.String()
+	} else {
+		w.resource = w.route.Prefix + "notes/" + pick(s.dice, "a", "a", "b")
+	}
+	if w.method == "POST" && w.base == nil && s.chance(0.7) {
+		w.resource = w.route.Prefix + "notes"
+	} else if w.method == "POST" || s.chance(0.15) {
+		w.resource += "/tags"
+	}
+}
+
+// drawParent may make w need an earlier write, now and then another account's. Only a POST that the app
+// was told is queued has a temporary id.
+func (s *sim) drawParent(w *write, byID bool) *write {
+	if !s.chance(s.depends) {
+		return nil
+	}
+	foreign := s.chance(0.05)
+	parent := s.someWrite(func(o *write) bool {
+		usable := o.told == toldQueued && (o.method == "POST" || !byID) || o.enqueued && !byID
+		return usable && o.appKey == "" && (foreign || o.author == s.account || s.account == nil)
+	})
+	if parent != nil && !slices.Contains(w.needs, parent) {
+		w.needs = append(w.needs, parent)
+	}
+	return parent
+}
+
+// someWrite picks one of the last few writes that fit, or nil.
+func (s *sim) someWrite(fits func(*write) bool) (found *write) {
+	for _, w := range slices.Backward(s.writes) {
+		if fits(w) {
+			if found = w; s.chance(0.5) {
+				break
+			}
+		}
+	}
+	return found
+}
