@@ -1,0 +1,265 @@
+package syncer_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/fake"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+const (
+	api    = "https://app.test/api"
+	second = 1000
+	hour   = 3600 * second
+	day    = 24 * hour
+)
+
+// A rig is one engine on fake time, signed in as "home". Nothing happens until run is called.
+type rig struct {
+	*testing.T
+	*fake.Worker
+	disk fake.Disk
+
+	// serve answers after 10 ms. By default it says 200, and gives the id 7.
+	serve    func(syncer.Request) syncer.Answer
+	requests []request
+	events   []string
+}
+
+type request struct {
+	syncer.Request
+	at int64
+}
+
+// newRig takes more members for the route, and for the config.
+func newRig(t *testing.T, route string, config ...string) *rig {
+	t.Helper()
+	routes := `"routes":[{"prefix":"` + api + `/","sameOrigin":true` + strings.TrimSuffix(","+route, ",") + `}]`
+	parsed, err := syncer.ParseConfig("{" + strings.Join(append(config, routes), ",") + "}")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := &rig{T: t}
+	r.Worker = fake.NewWorker(parsed, new(fake.Clock), &r.disk, rand.New(rand.NewPCG(1, 1)), r)
+	r.restart()
+	r.signIn("home")
+	return r
+}
+
+// restart kills the worker, and returns as soon as the next one takes calls. It may still be loading.
+func (r *rig) restart() {
+	r.Kill(false)
+	old := r.Store
+	r.Worker = fake.NewWorker(r.Config, r.Clock, &r.disk, r.Rand, r)
+	r.Store.ReadFate, r.Store.CommitFate = old.ReadFate, old.CommitFate
+	ready := false
+	r.Step(func() { r.Engine.Start(func(error) { ready = true }) })
+	r.until(func() bool { return ready })
+}
+
+func (r *rig) run(ms int64) { r.Clock.Run(ms) }
+
+func (r *rig) until(done func() bool) {
+	r.Helper()
+	for ticks := 0; !done(); ticks++ {
+		if !r.Clock.Tick() || ticks > 100_000 {
+			r.Fatal("what is awaited never happens")
+		}
+	}
+}
+
+func (r *rig) Send(sent syncer.Request, done func(*syncer.Answer)) {
+	r.requests = append(r.requests, request{sent, r.Clock.Steady})
+	answer := ok(`{"id":7}`)
+	if r.serve != nil {
+		answer = r.serve(sent)
+	}
+	r.Later(10, func() { done(&answer) })
+}
+
+func ok(body string) syncer.Answer { return syncer.Answer{Status: 200, Body: fake.Chunk(body)} }
+
+// answerWith gives these answers to the next writes, and then goes back to the default.
+func (r *rig) answerWith(answers ...syncer.Answer) {
+	r.serve = func(sent syncer.Request) syncer.Answer {
+		next := answers[0]
+		if sent.Method == "HEAD" {
+			return syncer.Answer{Failure: syncer.NetworkFailure}
+		} else if answers = answers[1:]; len(answers) == 0 {
+			defer func() { r.serve = nil }()
+		}
+		return next
+	}
+}
+
+func (r *rig) Announce(events []string) { r.events = append(r.events, events...) }
+func (r *rig) AnyPage(done func(bool))  { r.Later(1, func() { done(true) }) }
+func (r *rig) Log(string)               {}
+
+func (r *rig) Ask(hook syncer.Hook, argument string, _ int64, done func(string, error)) {
+	result := "null"
+	if hook == syncer.PullURL {
+		result = `"` + api + `/changes?after=` + argument + `"`
+	}
+	r.Later(1, func() { done(result, nil) })
+}
+
+// wantSent compares the writes that have gone out, each as "METHOD /path body".
+func (r *rig) wantSent(want ...string) {
+	r.Helper()
+	var got []string
+	for _, sent := range r.requests {
+		if queue.IsWriteMethod(sent.Method) {
+			got = append(got, strings.TrimSpace(fmt.Sprintf("%s %s %.100s", sent.Method, strings.TrimPrefix(sent.URL, api), fake.Text(sent.Body))))
+		}
+	}
+	if !slices.Equal(got, want) {
+		r.Errorf("sent %q\nwant %q", got, want)
+	}
+}
+
+func want[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %v, want %v", what, got, want)
+	}
+}
+
+// A fetch is a write and its caller. Only line is required.
+type fetch struct {
+	line      string // "METHOD /path body"
+	lane, tab string
+	headers   queue.Headers
+	readMs    int64 // until its body is at hand
+
+	heard string // a status, "202 reason" or a refusal's code
+	id    string
+}
+
+func (r *rig) write(line string) *fetch { return r.fetch(fetch{line: line}) }
+
+func (r *rig) fetch(f fetch) *fetch {
+	method, rest, _ := strings.Cut(f.line, " ")
+	path, body, _ := strings.Cut(rest, " ")
+	r.Step(func() {
+		r.Engine.Catch(syncer.Incoming{
+			Method: method, URL: api + path, Lane: f.lane, Page: "tab" + f.tab, Caller: caller{&f, r.Worker},
+			Headers: queue.Headers("content-type:application/json\n").Overlaid(f.headers),
+			Read:    func(done func(queue.Bytes, error)) { r.Later(f.readMs, func() { done(fake.Body(body), nil) }) },
+		})
+	})
+	return &f
+}
+
+// queued makes a write, and waits for its caller to hear.
+func (r *rig) queued(line string) *fetch {
+	f := r.write(line)
+	r.until(func() bool { return f.heard != "" })
+	return f
+}
+
+type caller struct {
+	*fetch
+	worker *fake.Worker
+}
+
+func (c caller) Present(done func(bool))              { c.worker.Later(1, func() { done(true) }) }
+func (c caller) Answer(answer *syncer.Answer)         { c.heard = fmt.Sprint(answer.Status) }
+func (c caller) Queued(id queue.ID, reason, _ string) { c.heard, c.id = "202 "+reason, id.String() }
+func (c caller) Heard(done func())                    { c.worker.Later(1, done) }
+func (c caller) Refuse(code, _ string)                { c.heard = code }
+
+// A reply is any reply, outcome or listed write.
+type reply struct {
+	Type, Code, Message, ID, State, Reason string
+	Retries                                int
+	MaybeApplied                           bool
+	Requests, Outcomes                     []reply
+	LastError                              string
+}
+
+// post returns a reply that is filled in when it comes.
+func (r *rig) post(m syncer.Message) *reply {
+	got := new(reply)
+	m.Reply = &fake.Reply{Done: func(text string) {
+		if err := json.Unmarshal([]byte(text), got); err != nil {
+			r.Errorf("%v in %s", err, text)
+		}
+	}}
+	r.Step(func() { r.Engine.Handle(m) })
+	return got
+}
+
+func (r *rig) await(got *reply) reply {
+	r.Helper()
+	r.until(func() bool { return got.Type != "" })
+	return *got
+}
+
+func (r *rig) ask(messageType, fields string) reply {
+	r.Helper()
+	return r.await(r.post(syncer.Message{Type: messageType, Fields: fields}))
+}
+
+// enqueue takes more fields, each with a comma before it.
+func (r *rig) enqueue(id, line, more string) *reply {
+	method, rest, _ := strings.Cut(line, " ")
+	path, body, _ := strings.Cut(rest, " ")
+	fields := fmt.Sprintf(`{"id":%q,"method":%q%s}`, id, method, more)
+	return r.post(syncer.Message{Type: "ENQUEUE", Fields: fields, URL: api + path, Body: fake.Body(body), BodyType: "application/json"})
+}
+
+func uuid(n int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012d", n) }
+
+func (r *rig) signIn(account string) {
+	r.ask("SET_TOKEN", fmt.Sprintf(`{"account":%q,"token":"token-of-%s"}`, account, account))
+}
+
+func (r *rig) pause() { r.ask("SET_SETTINGS", `{"paused":true}`) }
+
+// resume lets a second pass before and after.
+func (r *rig) resume() {
+	r.run(second)
+	r.ask("SET_SETTINGS", `{"paused":false}`)
+	r.run(second)
+}
+
+// listing gives each write as "state" or "state reason".
+func (r *rig) listing() string {
+	var states []string
+	for _, w := range r.ask("GET_QUEUED_REQUESTS", "{}").Requests {
+		states = append(states, strings.TrimSpace(w.State+" "+w.Reason))
+	}
+	return strings.Join(states, ", ")
+}
+
+// outcomes gives each as "synced" or its reason.
+func (r *rig) outcomes() string {
+	var all []string
+	for _, o := range r.ask("GET_OUTCOMES", "{}").Outcomes {
+		all = append(all, map[string]string{"REQUEST_SYNCED": "synced", "CHANGES_PULLED": "page"}[o.Type]+o.Reason)
+	}
+	return strings.Join(all, ", ")
+}
+
+// addBacklog pauses, and gives an account that is away enough writes to take a worker 100 ms to load.
+func (r *rig) addBacklog() {
+	r.signIn("away")
+	r.pause()
+	for n := range 40 {
+		r.queued(fmt.Sprint("POST /backlog ", n))
+	}
+	r.signIn("home")
+	r.Store.ReadFate = func(queries []queue.Query) fake.Fate {
+		if queries[0].Table == queue.Writes {
+			return fake.Fate{WorkMs: 100}
+		}
+		return fake.Fate{WorkMs: 1}
+	}
+}
