@@ -70,7 +70,8 @@ function bytesInDatabases(tab) {
 }
 
 async function assertFreed(tab) {
-  await until(async () => (await bytesInDatabases(tab)) < 10_000);
+  // What remains is the room that the outbox reserves against a full quota.
+  await until(async () => (await bytesInDatabases(tab)) < 200_000);
   assert.equal((await tab.ask('GET_STATS')).bytesHeld, 0);
 }
 
