@@ -172,4 +172,15 @@ topic('What an attempt meets', () => {
     await tab.tell('FLUSH_QUEUE');
     assert.equal(site.arrivals.length, 0);
   });
+
+  inChromium('a write that was redirected may have been applied, whatever the next answer', async (t) => {
+    const { site, tab } = await start(t);
+    site.answer({ ...withHeader(303, 'Location', '/api/notes/1'), effect: true });
+    site.rule = ({ method }) => (method === 'GET' ? 404 : undefined);
+    const id = await tab.enqueue('POST', '/api/notes', 'a');
+    assertHas(await tab.reaches(id, { state: 'failed' }), { maybeApplied: true });
+    await tab.tell('RETRY_REQUEST', { id });
+    await tab.drained();
+    assert.equal(site.effects.length, 1);
+  });
 });

@@ -3,6 +3,7 @@ import { stopWorker } from '../support/browser.js';
 import { SILENCE } from '../support/site.js';
 import {
   assertHas,
+  browserName,
   deploy,
   inBoth,
   inChromium,
@@ -159,7 +160,10 @@ topic('Stops, kills and updates', () => {
     await held.arrived;
     await deploy(site, tab, 'self.release = 2; self.skipWaiting();');
     const flushes = tabs.map((each) => each.tell('FLUSH_QUEUE'));
+    await Promise.all(tabs.map((each) => each.tell('GET_STATUS'))); // so the flushes have reached the old worker
     held.release();
+    // Firefox lets a fetch past the worker in the instant that another takes over.
+    if (browserName === 'firefox') await takenOver(tab);
     for (const text of expected.slice(20)) await tab.queue('POST', '/api/notes', text);
     await Promise.all(flushes);
     await takenOver(tab);
@@ -193,5 +197,32 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(texts(site.arrivals), ['a', 'a', 'b', 'c']);
     assert.deepEqual(texts(site.effects), ['a', 'b', 'c']);
     assert.deepEqual(tokens(site.effects), Array(3).fill('Bearer T1'));
+  });
+
+  inBoth('a long answer can still be read after the worker has stopped', async (t) => {
+    const { site, tab } = await start(t);
+    site.answer({ body: 'x'.repeat(5e6) });
+    const response = await tab.page.evaluateHandle(() => fetch('/api/notes', { method: 'POST' }));
+    await tab.drained();
+    await stopWorker(tab.page);
+    assert.equal(await response.evaluate(async (answer) => (await answer.text()).length), 5e6);
+  });
+
+  inChromium('stopped while queuedResponse runs: one key and one effect', async (t) => {
+    const queuedResponse = async () => {
+      await fetch('/api/template');
+      return Response.json({});
+    };
+    const { site, tab } = await start(t, { route: { queuedResponse } });
+    site.rule = () => (site.reads.length === 1 ? SILENCE : undefined);
+    await tab.pause();
+    const answer = tab.write('POST', '/api/notes', 'a');
+    await until(() => site.reads.length === 1);
+    await tab.pause(); // its reply shows that all before it has been committed
+    await stopWorker(tab.page);
+    await answer;
+    await tab.resume();
+    await tab.drained();
+    assert.deepEqual(texts(site.arrivals), ['a']);
   });
 });

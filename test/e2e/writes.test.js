@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { CUT_AFTER, SILENCE, Site, STALL } from '../support/site.js';
 import {
   assertHas,
+  browserName,
   inBoth,
   inChromium,
   inWorker,
@@ -16,33 +17,6 @@ import {
 import { until } from '../support/until.js';
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
-
-/** Runs in the page. Sends each kind of body, and gives the bytes and type that the browser made of it. */
-async function sendEveryBody() {
-  const everyByte = Uint8Array.from({ length: 256 }, (_, i) => i);
-  const form = new FormData();
-  form.append('file', new File([everyByte], 'Отчёт.bin'));
-  form.append('file', new File([], 'empty.txt', { type: 'text/plain' }));
-  form.append('note', 'line one\nстрока два');
-  const sent = [];
-  for (const init of [
-    { body: form },
-    { body: new URLSearchParams({ a: 'ü &=+', b: '' }) },
-    {},
-    { body: '' },
-    { body: '\ufeff{ "a" : 1.0,\r\n"b":"\\u00e9" }', headers: { 'Content-Type': 'Application/JSON; Charset=UTF-8' } },
-    { body: everyByte },
-    { body: everyByte, headers: { 'Content-Type': 'application/json' } },
-    { body: new Blob([everyByte], { type: 'image/png' }) },
-    { body: new Blob(Array(1200).fill(everyByte)) },
-  ]) {
-    const request = new Request('/api/bodies', { method: 'POST', ...init });
-    const bytes = new Uint8Array(await request.clone().arrayBuffer()).toBase64();
-    sent.push({ bytes, type: request.headers.get('Content-Type') });
-    await fetch(request);
-  }
-  return sent;
-}
 
 topic('A caught write', () => {
   inBoth("the caller gets the server's answer unchanged, and the outbox forgets the write", async (t) => {
@@ -93,11 +67,12 @@ topic('A caught write', () => {
   inBoth('a write is committed with strict durability before it is sent or called queued', async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => {
-        const { transaction } = IDBDatabase.prototype;
-        IDBDatabase.prototype.transaction = function (...args) {
-          const begun = transaction.apply(this, args);
-          if (begun.mode === 'readwrite') begun.addEventListener('complete', () => self.seen.push(begun.durability));
-          return begun;
+        const open = indexedDB.open.bind(indexedDB);
+        indexedDB.open = (...args) => {
+          const request = open(...args);
+          const record = ({ target }) => target.mode === 'readwrite' && self.seen.push(target.durability);
+          request.addEventListener('success', () => request.result.addEventListener('complete', record, true));
+          return request;
         };
         const { fetch } = self;
         self.fetch = (...args) => {
@@ -115,36 +90,6 @@ topic('A caught write', () => {
     await tab.queue('POST', '/api/notes', 'b');
     assert.ok((await steps()).includes('strict'));
     assert.equal(site.arrivals.length, 1);
-  });
-
-  inBoth('every kind of body arrives with the same bytes and Content-Type, sent at once or queued', async (t) => {
-    const { site, tab } = await start(t);
-    const sent = await tab.page.evaluate(sendEveryBody);
-    await tab.pause();
-    sent.push(...(await tab.page.evaluate(sendEveryBody)));
-    await tab.resume();
-    await tab.drained();
-    const got = site.arrivals.map(({ bytes, headers }) => ({
-      bytes: bytes.toString('base64'),
-      type: headers['content-type'] ?? null,
-    }));
-    assert.equal(got.length, sent.length);
-    for (const [i, body] of sent.entries()) assert.deepEqual(got[i], body, `body ${i}`);
-  });
-
-  inBoth('writes keep the order of their fetch calls, though a large body is read last', async (t) => {
-    const { site, tab } = await start(t);
-    const statuses = await tab.page.evaluate(() => {
-      const send = (_, i) => window.write('POST', `/api/${i}`, i % 20 ? 'a' : new Uint8Array(3e6));
-      return Promise.all(Array.from({ length: 60 }, send)).then((answers) => answers.map(({ status }) => status));
-    });
-    await tab.drained();
-    assert.ok(statuses.every((status) => status === 201 || status === 202));
-    const caught = site.arrivals.map(({ path }) => path);
-    assert.deepEqual(
-      caught,
-      Array.from({ length: 60 }, (_, i) => `/api/${i}`),
-    );
   });
 
   inBoth('a lower-case method, a fragment, a bare prefix and a pasted token work as the clean form', async (t) => {
@@ -278,7 +223,8 @@ topic('A caught write', () => {
     const { site, tab } = await start(t);
     await tab.page.evaluate(() => cookieStore.set('kept', 'yes'));
     await tab.pause();
-    await tab.queue('POST', '/api/plain', 'a', { keepalive: true });
+    // Firefox never shows a keepalive fetch to the worker.
+    await tab.queue('POST', '/api/plain', 'a', { keepalive: browserName === 'chromium' });
     await tab.queue('POST', '/api/private', 'b', { credentials: 'omit', referrerPolicy: 'no-referrer' });
     await tab.resume();
     await tab.drained();

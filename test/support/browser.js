@@ -15,6 +15,7 @@ const chromiumArgs = [
   '--disable-gpu',
   '--disable-quic',
   '--disable-component-update',
+  '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup', // headless, these still cost a renderer each
   ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
 ];
 
