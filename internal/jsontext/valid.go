@@ -20,11 +20,13 @@ type cursor struct {
 
 // take passes one byte, if it is one of these.
 func (c *cursor) take(among string) bool {
-	found := !c.bad && c.rest != "" && strings.IndexByte(among, c.rest[0]) >= 0
-	if found {
-		c.rest = c.rest[1:]
+	for i := 0; i < len(among) && !c.bad && c.rest != ""; i++ {
+		if among[i] == c.rest[0] {
+			c.rest = c.rest[1:]
+			return true
+		}
 	}
-	return found
+	return false
 }
 
 func (c *cursor) need(among string) { c.bad = !c.take(among) }
@@ -72,18 +74,20 @@ func (c *cursor) list(end string) {
 }
 
 func (c *cursor) text() {
-	for !c.bad && !c.take(`"`) {
-		switch {
-		case c.rest == "" || c.rest[0] < ' ':
-			c.bad = true
-		case !c.take(`\`):
-			c.rest = c.rest[1:]
-		case c.take("u"):
-			for range 4 {
-				c.need(digits + "abcdefABCDEF")
-			}
-		default:
+	for !c.bad {
+		plain, rest := 0, c.rest
+		for plain < len(rest) && rest[plain] >= ' ' && rest[plain] != '"' && rest[plain] != '\\' {
+			plain++
+		}
+		if c.rest = rest[plain:]; c.take(`"`) {
+			return
+		}
+		if c.need(`\`); !c.take("u") {
 			c.need(`"\/bfnrt`)
+			continue
+		}
+		for range 4 {
+			c.need(digits + "abcdefABCDEF")
 		}
 	}
 }
