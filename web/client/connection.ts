@@ -21,7 +21,18 @@ let connection = new Promise<string>((resolve) => {
 });
 connection.catch(ignore);
 
+/** A message that has been asked for. Its id is there until its reply has come. */
+interface Ticket {
+  messageId?: string;
+}
+
 let lastOrdered: Promise<unknown> | undefined;
+
+/** The latest ordered call, if it is an ENQUEUE that the worker stores in one step, and what that waits for. */
+let burst: { ticket: Ticket; turn: Promise<unknown> } | undefined;
+
+const isSmall = (body: unknown): boolean =>
+  typeof body === 'string' ? body.length < 1e6 : !body || Array.isArray(body) || body.constructor === Object;
 
 export function connect(scope: Promise<string>): void {
   settleFirst(scope);
@@ -36,22 +47,41 @@ export async function lockName(purpose: string): Promise<string> {
 export async function ask<T extends MessageType>(type: T, fields?: Exchanges[T]['fields']): Promise<Reply<T>> {
   // A copy, since the caller may change its objects while the message waits.
   const message = structuredClone({ ...fields, type }) as Message<T> & { type: T };
-  const reply = Promise.all([connection, lastOrdered?.catch(ignore)]).then(async () =>
-    // The lock keeps that order among tabs too.
-    type === 'SET_TOKEN' ? navigator.locks.request(await lockName('token'), () => deliver(message)) : deliver(message),
+  const ticket: Ticket = { messageId: crypto.randomUUID() };
+  // ENQUEUEs that come together go together, and share a commit. `follows` keeps their order.
+  const earlier = type === 'ENQUEUE' ? burst : undefined;
+  const turn = earlier?.turn ?? Promise.all([connection, lastOrdered]);
+  const send = () => deliver(message, ticket, earlier?.ticket);
+  // The lock keeps that order among tabs too.
+  const reply = turn.then(async () =>
+    type === 'SET_TOKEN' ? navigator.locks.request(await lockName('token'), send) : send(),
   );
-  if (ORDERED.includes(type)) lastOrdered = reply;
+  if (ORDERED.includes(type)) {
+    lastOrdered = Promise.allSettled([lastOrdered, reply]).then(() => {
+      if (burst?.ticket === ticket) burst = undefined;
+    });
+    burst = type === 'ENQUEUE' && isSmall((message as { body?: unknown }).body) ? { ticket, turn } : undefined;
+  }
   return reply;
 }
 
-function deliver<T extends MessageType>(message: Message<T> & { type: T }): Promise<Reply<T>> {
-  const messageId = crypto.randomUUID();
+function deliver<T extends MessageType>(
+  message: Message<T> & { type: T },
+  ticket: Ticket,
+  earlier?: Ticket,
+): Promise<Reply<T>> {
+  const messageId = ticket.messageId as string;
   let timer: number;
   return new Promise<Reply<T>>((resolve, reject) => {
     let copies = 0;
     let unanswered = 0;
     const send = async () => {
-      const reply = await post<T>({ ...message, messageId, ...(copies++ > 0 && { repeat: true }) });
+      const reply = await post<T>({
+        ...message,
+        messageId,
+        follows: earlier?.messageId,
+        repeat: copies++ > 0 || undefined,
+      });
       if (reply.type === 'ERROR') reject(outboxError(reply.code, reply.message));
       else resolve(reply);
     };
@@ -68,5 +98,6 @@ function deliver<T extends MessageType>(message: Message<T> & { type: T }): Prom
   }).finally(() => {
     clearInterval(timer);
     timer = 0;
+    ticket.messageId = undefined;
   });
 }

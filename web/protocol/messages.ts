@@ -108,6 +108,8 @@ export interface Envelope {
   messageId?: string;
   /** The first copy may have been carried out, so finding it done is no error. */
   repeat?: boolean;
+  /** The `messageId` of one that must come first. A worker that has not had it ignores this one too. */
+  follows?: string;
 }
 
 export type Message<T extends MessageType = MessageType> = {

@@ -42,6 +42,8 @@ export function onMessage(event: ExtendableMessageEvent, routes: Routes, keeper:
     post(event, error('wrong-state', 'This worker is not the active one. Send messages to registration.active.'));
     return;
   }
+  if (data.follows && !seen.has(data.follows)) return;
+  if (data.messageId) seen.add(data.messageId);
   let message: Message;
   try {
     message = new Message(event, routes, keeper);
@@ -49,7 +51,6 @@ export function onMessage(event: ExtendableMessageEvent, routes: Routes, keeper:
     post(event, error('bad-message', messageOf(cause)));
     return;
   }
-  if (data.messageId) seen.add(data.messageId);
   keeper.submit(message);
   event.waitUntil(keeper.atRest());
 }
