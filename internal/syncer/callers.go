@@ -25,6 +25,7 @@ type callers struct {
 	waiting   queue.Line // the keys of that map
 	deadline  int64      // steady; no caller's is earlier
 	answering queue.Line // released, but the route's queuedResponse is still at work
+	unheard   []func()   // attempts that wait to end until such a hook has
 	recheck   bool       // something has come to stand in the way
 
 	// When a worker stops, Chromium dispatches the fetches that it had not answered to the next one, with
@@ -117,7 +118,23 @@ func (e *Engine) tellQueued(w *queue.Write, c caller, reason string) {
 		e.jobs--
 		cs.answering = cs.answering.Without(w)
 		e.noteAnswered(w)
+		unheard := cs.unheard
+		cs.unheard = nil
+		for _, retry := range unheard {
+			retry()
+		}
 	})
+}
+
+// onceHeard waits until no queuedResponse hook is at work for w, or for a write merged into it.
+func (e *Engine) onceHeard(w *queue.Write, run func()) {
+	for _, other := range e.callers.answering {
+		if e.queue.Survivor(other) == w {
+			e.callers.unheard = append(e.callers.unheard, func() { e.onceHeard(w, run) })
+			return
+		}
+	}
+	run()
 }
 
 func (e *Engine) reviewCallers() {
@@ -194,7 +211,7 @@ func (e *Engine) ifCallersStay(w *queue.Write, done func(stay bool)) {
 		if !present {
 			e.release(w, waiting)
 		}
-		done(len(e.callers.of[w]) > 0)
+		e.onceHeard(w, func() { done(len(e.callers.of[w]) > 0) })
 	}
 	ask(true)
 }
