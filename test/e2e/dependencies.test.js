@@ -28,6 +28,8 @@ const places = (id, json, tempId) => [
   ['/api/tags', `\ufeff{\r\n\t"note" : ${json}\r\n}\r\n`, JSON_TYPE],
   ['/api/tags', `{"é":"\\u00e9 \\" \\\\","note":${json}}`, typed('application/vnd.api+json; charset=utf-8')],
   ['/api/tags', `{"note":${json}}`],
+  ['/api/tags', `{\r"text":"e\u0301\u00a0😀 Привет\\u0000","note":${json}\r}\n\n`, JSON_TYPE],
+  ['/api/tags', `// a comment\n{"n":NaN,"note":${json},}`, JSON_TYPE],
   ['/api/tags', `a=%C3%A9+x&note=${id}&text=see+${tempId}`, FORM_TYPE],
   ['/api/tags', multipart(id, json, tempId), typed('multipart/form-data; boundary=Xy')],
   ['/api/tags', `{"note":${json},"text":"see ${tempId}, or \\"${tempId}\\" <img src=x onerror=alert(1)>"}`, JSON_TYPE],

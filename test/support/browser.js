@@ -16,6 +16,8 @@ const chromiumArgs = [
   '--disable-quic',
   '--disable-component-update',
   '--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup', // headless, these still cost a renderer each
+  // A fresh Chromium can otherwise hold `registration.update()` for a minute.
+  '--enable-features=ImprovedStartupBestEffortDelay:StartupDelayFailsafeTimeout/100ms/StartupDelayVisibleTabTimeout/100ms',
   ...(process.getuid?.() === 0 ? ['--no-sandbox'] : []),
 ];
 
