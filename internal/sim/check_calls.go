@@ -51,6 +51,8 @@ type history struct {
 	told       told
 	streams    bool // its body takes longer than timeoutMs to come, so others may pass it
 	mayJoin    bool // an earlier write has its key
+	// repeatedUntil is when a repeat of it was last recognised. Until then the repeat blocks as any write does.
+	repeatedUntil int
 	// outlived is set if a kill came after its caller's answer and before the outbox had forgotten it.
 	outlived  bool
 	idIsKnown bool // the app has read its serverID
@@ -104,10 +106,10 @@ func (s *sim) group(w *write) (group []*write) {
 func (s *sim) name(w *write, id string) { w.id, s.byID[id] = id, w }
 
 // sawCatch gives a write its place and its author. One that a kill cut off before it was stored is, to
-// the outbox, made when it is dispatched again. So is one that the server has turned down.
+// the outbox, made when it is dispatched again. So is one that was turned down or discarded
+// before its caller heard.
 func (s *sim) sawCatch(w *write) {
 	if w.stored && w.row == "" && !w.enqueued && !w.synced {
-		// The app can discard a write, or supersede it, while queuedResponse is still making its answer.
 		s.require(w.effects == 0 || w.everFailed, Identity, "%v has had its effect, and is dispatched again", w)
 		w.history = history{}
 	}
@@ -116,7 +118,8 @@ func (s *sim) sawCatch(w *write) {
 			w.mayJoin, other.barred = true, false // joining a stuck write retries it
 		}
 	}
-	if !w.stored {
+	if w.repeatedUntil = still; !w.stored {
+		w.repeatedUntil = 0
 		w.author, w.barred, w.caughtAt, w.caughtMs, w.storing = s.authorOf(w), false, s.tick, s.clock.Steady, true
 		if w.told != toldQueued {
 			w.told = toldNothing
@@ -125,6 +128,7 @@ func (s *sim) sawCatch(w *write) {
 }
 
 func (s *sim) stopStoring(w *write) {
+	w.repeatedUntil = min(w.repeatedUntil, s.tick)
 	if w.storing {
 		w.storing, w.clearedAt = false, s.tick
 	}

@@ -114,6 +114,9 @@ func (s *sim) beingRepaired(w *write) bool {
 // blockedUntil is the last tick at which w may have had to wait for another write.
 func (s *sim) blockedUntil(w *write) (until int) {
 	for _, other := range s.writes {
+		if other != w && other.holds(w) {
+			until = max(until, other.repeatedUntil)
+		}
 		needed := slices.Contains(w.needs, other)
 		switch {
 		case needed && !other.synced:

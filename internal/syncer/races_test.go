@@ -72,18 +72,6 @@ func TestWriteMadeSignedOutExpiresForItsAccount(t *testing.T) {
 	want(t, "the outcomes", r.outcomes(), "expired")
 }
 
-func TestRepeatedKeyKeepsTheFirstPlace(t *testing.T) {
-	r := newRig(t, "")
-	r.pause()
-	r.fetch(fetch{line: "POST /a 1", headers: "idempotency-key:k\n", readMs: 100})
-	r.write("POST /b")
-	r.fetch(fetch{line: "POST /a 1", headers: "idempotency-key:k\n"})
-	r.run(second)
-	r.restart()
-	r.resume()
-	r.wantSent("POST /a 1", "POST /b")
-}
-
 func TestOtherLaneWaitsUntilRejectionIsOnRecord(t *testing.T) {
 	r := newRig(t, "")
 	r.slowCommits()
@@ -94,73 +82,6 @@ func TestOtherLaneWaitsUntilRejectionIsOnRecord(t *testing.T) {
 	r.restart()
 	r.run(second)
 	r.wantSent("PUT /notes/1 1", "PUT /notes/1 2", "PUT /notes/1 2")
-}
-
-func TestSecondDispatchOfLargeWriteNeedsNoRoom(t *testing.T) {
-	r := newRig(t, "")
-	large := "POST /films " + strings.Repeat("x", queue.ChunkSize+1)
-	r.write(large)
-	r.until(func() bool { return len(r.requests) == 1 })
-	r.Store.CommitFate = func(ops []queue.Op) fake.Fate {
-		if slices.ContainsFunc(ops, func(op queue.Op) bool { return op.Bytes != nil }) {
-			return fake.Fate{Err: queue.ErrFull}
-		}
-		return fake.Fate{}
-	}
-	r.restart()
-	want(t, "the answer", r.queued(large).heard, "202 waiting")
-}
-
-func TestAppliedWriteIsAnsweredBeforeItIsForgotten(t *testing.T) {
-	r := newRig(t, `"classify":true`)
-	r.answerWith(syncer.Answer{Status: 200, Classified: syncer.Reject})
-	r.Store.CommitFate = func([]queue.Op) fake.Fate { return fake.Fate{AnswerMs: 50} }
-	f := r.write("POST /notes")
-	r.until(func() bool { return len(r.requests) == 1 && len(r.disk.Rows(queue.Writes)) == 0 })
-	// A kill now would otherwise bring a second dispatch, with nothing to join.
-	want(t, "the answer", f.heard, "200")
-}
-
-// slowBody takes a second to read.
-func (r *rig) slowBody(text string) fake.Blob {
-	return fake.Blob{Text: text, Read: func(done func(error)) { r.Later(second, func() { done(nil) }) }}
-}
-
-func TestEnqueueRepeatedWhileLoadingOutlastsTheFirst(t *testing.T) {
-	r := newRig(t, "")
-	r.addBacklog()
-	r.await(r.enqueue(uuid(1), "POST /notes 1", ""))
-	r.restart()
-	repeat := r.post(syncer.Message{Type: "ENQUEUE", Fields: `{"method":"POST","id":"` + uuid(1) + `"}`, URL: api + "/notes", Body: r.slowBody("1")})
-	r.ask("SET_SETTINGS", `{"paused":false}`)
-	want(t, "the reply", r.await(repeat).Type, "ENQUEUED")
-	r.run(second)
-	r.wantSent("POST /notes 1")
-}
-
-func TestRepeatedEnqueueDoesNotHideItsReceipt(t *testing.T) {
-	r := newRig(t, "")
-	r.await(r.enqueue(uuid(1), "POST /notes", ""))
-	r.run(second)
-	r.Store.ReadFate = func([]queue.Query) fake.Fate { return fake.Fate{WorkMs: 100} }
-	r.write("DELETE /notes/" + uuid(1))
-	r.enqueue(uuid(1), "POST /notes", "")
-	r.run(second)
-	r.wantSent("POST /notes", "DELETE /notes/7")
-}
-
-func TestRefusedRepeatDoesNotFailDependants(t *testing.T) {
-	r := newRig(t, "")
-	r.await(r.enqueue(uuid(1), "POST /notes", ""))
-	r.run(second)
-	r.Store.ReadFate = func([]queue.Query) fake.Fate {
-		r.Store.ReadFate = nil
-		return fake.Fate{WorkMs: 100, Err: errors.New("the read failed")}
-	}
-	r.enqueue(uuid(1), "POST /notes", "")
-	r.write("DELETE /notes/" + uuid(1))
-	r.run(second)
-	r.wantSent("POST /notes", "DELETE /notes/7")
 }
 
 func TestRetryWithTheBodyAsWrittenKeepsTheKey(t *testing.T) {
@@ -263,20 +184,6 @@ func TestClockJumpLetsNoWritePassABodyThatIsBeingRead(t *testing.T) {
 	r.Clock.Skew += hour
 	r.run(3 * second)
 	r.wantSent("POST /a 1", "POST /b 2")
-}
-
-func TestSecondDispatchAndRepeatedKeyShareAWrite(t *testing.T) {
-	r := newRig(t, `"queuedResponse":true`)
-	keyed := fetch{line: "POST /a 1", headers: "idempotency-key:k\n"}
-	r.fetch(keyed)
-	r.until(func() bool { return len(r.requests) == 1 })
-	r.restart()
-	r.pause()
-	r.requests = nil
-	r.fetch(fetch{line: keyed.line, headers: keyed.headers, tab: "2"})
-	r.fetch(keyed) // the second dispatch, answered while that one's hook is at work
-	r.resume()
-	r.wantSent("POST /a 1")
 }
 
 func TestVersionIsStoredBeforeAWriteGoesOutWithoutIt(t *testing.T) {

@@ -137,6 +137,7 @@ type fetch struct {
 	lane, tab string
 	headers   queue.Headers
 	readMs    int64 // until its body is at hand
+	hookMs    int64 // that queuedResponse takes
 
 	heard string // a status, "202 reason" or a refusal's code
 	id    string
@@ -172,7 +173,7 @@ type caller struct {
 func (c caller) Present(done func(bool))              { c.worker.Later(1, func() { done(true) }) }
 func (c caller) Answer(answer *syncer.Answer)         { c.heard = fmt.Sprint(answer.Status) }
 func (c caller) Queued(id queue.ID, reason, _ string) { c.heard, c.id = "202 "+reason, id.String() }
-func (c caller) Heard(done func())                    { c.worker.Later(1, done) }
+func (c caller) Heard(done func())                    { c.worker.Later(c.hookMs, done) }
 func (c caller) Refuse(code, _ string)                { c.heard = code }
 
 // A reply is any reply, outcome or listed write.
