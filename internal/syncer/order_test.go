@@ -112,3 +112,13 @@ func TestConflictBlocksItsResourceAlone(t *testing.T) {
 	r.run(second)
 	r.wantSent("PUT /n/1 1", "PUT /n/10", "PUT /n/1 2", "POST /n/1/tags")
 }
+
+func TestDiscardingAMergedIDLeavesTheNewerWrite(t *testing.T) {
+	r := newRig(t, `"coalesce":true`)
+	r.pause()
+	older := r.queued("PUT /n/1 1")
+	r.queued("PUT /n/1 2")
+	want(t, "the error", r.ask("DISCARD_REQUEST", `{"id":"`+older.id+`"}`).Code, "wrong-state")
+	r.resume()
+	r.wantSent("PUT /n/1 2")
+}

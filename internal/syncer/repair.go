@@ -24,6 +24,8 @@ func (e *Engine) discard(m Message) *refusal {
 	case w == nil:
 	case w.State == queue.Running:
 		return wrongState(w, "cannot be discarded until its attempt has ended")
+	case w.ID != t.id && w.State.Waiting():
+		return wrongState(e.queue.Get(t.id), "can only be discarded with the write that stands for it, "+w.ID.String())
 	default:
 		e.release(w, waiting)
 		e.log(w, discarded)
