@@ -76,6 +76,9 @@ func Delete(table Table, from, through string) Op {
 	return Op{Table: table, Row: Row{Key: from}, Through: through}
 }
 
+// DeleteBodies deletes every chunk of the bodies with these numbers.
+func DeleteBodies(from, through int64) Op { return Delete(Bodies, Key(from), Key(through)+LastKey) }
+
 // A Query asks for the first Limit rows with keys from From to Through. A Limit of 0 is none.
 type Query struct {
 	Table         Table

@@ -20,6 +20,7 @@ const (
 // which there may be no room: memory changes only once they are stored.
 type journal struct {
 	facts   []queue.Op
+	gone    queue.Line // writes whose record and body are to be deleted
 	offers  []*offer
 	waiters []waiter
 
@@ -112,8 +113,8 @@ func (e *Engine) commit() {
 	case j.suspects > 0:
 		offers = offers[:1]
 	}
-	facts, needed := j.facts, j.needed
-	j.facts, j.offers = nil, j.offers[len(offers):]
+	facts, needed := append(j.facts, deletions(j.gone)...), j.needed
+	j.facts, j.gone, j.offers = nil, nil, j.offers[len(offers):]
 	j.needed, j.wanted, j.factsAlone, j.inFlight = false, false, false, true
 	j.urgent, j.dueAt = false, never
 	j.started++
@@ -141,6 +142,14 @@ func (e *Engine) commit() {
 		j.needed = j.needed || needed
 		e.commitFailed(offers, err)
 	})
+}
+
+// deletions takes neighbours together, since each request to IndexedDB has a price.
+func deletions(gone queue.Line) (ops []queue.Op) {
+	for _, s := range spans(nil).with(gone) {
+		ops = append(ops, queue.Delete(queue.Writes, queue.Key(s.From), queue.Key(s.To)), queue.DeleteBodies(s.From, s.To))
+	}
+	return ops
 }
 
 func (e *Engine) committed(offers []*offer, durable bool) {

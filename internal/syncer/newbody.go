@@ -192,6 +192,6 @@ func (e *Engine) abandon(b *newBody) {
 }
 
 func (e *Engine) dropStaged(id int64) {
-	e.journal.add(queue.Delete(queue.Bodies, queue.ChunkKey(id, 0), queue.ChunkKey(id, maxBodyBytes/queue.ChunkSize)))
+	e.journal.add(queue.DeleteBodies(id, id))
 	e.drop(queue.Notes, stagingNote+queue.Key(id))
 }

@@ -201,8 +201,12 @@ func (e *Engine) forget(w *queue.Write, state queue.State, serverID string) {
 }
 
 func (e *Engine) dropRows(w *queue.Write) {
-	e.drop(queue.Writes, queue.Key(w.Seq))
-	e.dropBody(w)
+	e.journal.gone, e.journal.needed = e.journal.gone.With(w), true
+	if w.BodyID == w.Seq {
+		e.bodies.forget(queue.ChunkKey(w.BodyID, 0))
+	} else {
+		e.dropBody(w)
+	}
 	if w.State.Stuck() {
 		e.drop(queue.Responses, queue.Key(w.Seq))
 	}

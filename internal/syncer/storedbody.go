@@ -222,14 +222,8 @@ func sameBytes(a, b queue.Bytes, from int64, done func(bool)) {
 }
 
 func (e *Engine) dropBody(w *queue.Write) {
-	if w.BodyID == 0 {
-		return
+	if w.BodyID != 0 {
+		e.bodies.forget(queue.ChunkKey(w.BodyID, 0))
+		e.journal.add(queue.DeleteBodies(w.BodyID, w.BodyID))
 	}
-	last := max(w.BodySize-1, 0) / queue.ChunkSize
-	if w.URL == "" { // set aside, so its size is unknown
-		last = maxBodyBytes / queue.ChunkSize
-	}
-	first := queue.ChunkKey(w.BodyID, 0)
-	e.bodies.forget(first)
-	e.journal.add(queue.Delete(queue.Bodies, first, queue.ChunkKey(w.BodyID, last)))
 }
