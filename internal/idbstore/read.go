@@ -88,9 +88,12 @@ func rowsOf(queries []queue.Query, requests []request) [][]queue.Row {
 	return results
 }
 
-func row(key string, value js.Value) queue.Row {
-	if value.Type() == js.TypeString {
-		return queue.Row{Key: key, Text: value.String()}
+func row(key string, value js.Value) (r queue.Row) {
+	defer func() { _ = recover() }() // syscall/js panics at a BigInt, which is only one more wrong type
+	if r.Key = key; value.Type() == js.TypeString {
+		r.Text = value.String()
+	} else {
+		r.Bytes = jsbytes.Of(value)
 	}
-	return queue.Row{Key: key, Bytes: jsbytes.Of(value)}
+	return r
 }

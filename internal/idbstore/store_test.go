@@ -127,9 +127,9 @@ func TestValuesOfTheWrongTypeReadAsEmpty(t *testing.T) {
 	d.Must(t, note("z", "kept"))
 	d.script(`const other = await settled(indexedDB.open(name));
 		const store = other.transaction('notes', 'readwrite').objectStore('notes');
-		const values = [null, 7, new Date(), true, { a: 1 }, ['x'], new Map(), new Uint8Array(1), undefined];
+		const values = [null, 7, new Date(), true, { a: 1 }, ['x'], new Map(), new Uint8Array(1), undefined, 1n];
 		await Promise.all(values.map((value, i) => settled(store.put(value, 'k' + i))));`)
-	d.Want(t, notes, "k0= k1= k2= k3= k4= k5= k6= k7= k8= z=kept")
+	d.Want(t, notes, "k0= k1= k2= k3= k4= k5= k6= k7= k8= k9= z=kept")
 	d.Want(t, queue.One(queue.Notes, "k2"), "k2=")
 }
 

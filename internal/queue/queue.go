@@ -4,6 +4,8 @@ import "strings"
 
 // A Queue indexes the stored writes in memory.
 type Queue struct {
+	SmallBytes int64 // of the listed bodies of up to SmallBody
+
 	byID     map[ID]*Write
 	accounts map[int64]*Account
 	children map[ID]Line     // by parent
@@ -139,10 +141,12 @@ func (q *Queue) index(w *Write, member bool) {
 	a.indexState(w, member)
 	if int(w.State) < ListedStates {
 		a.All = a.All.set(w, member)
-		if member {
-			a.Bytes += w.BodySize
-		} else {
-			a.Bytes -= w.BodySize
+		size := w.BodySize
+		if !member {
+			size = -size
+		}
+		if a.Bytes += size; w.BodySize <= SmallBody {
+			q.SmallBytes += size
 		}
 	}
 	if w.State == Storing {

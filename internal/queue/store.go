@@ -23,6 +23,9 @@ var TableNames = [...]string{"writes", "bodies", "responses", "receipts", "outco
 // ChunkSize is the most that one row of Bodies holds.
 const ChunkSize = 4 << 20
 
+// SmallBody is the most that Chromium keeps inside its database, and not in a file of its own.
+const SmallBody = 64 << 10
+
 // LastKey sorts after every key.
 const LastKey = "~"
 

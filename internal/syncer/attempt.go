@@ -74,6 +74,11 @@ func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
 	if w.Unsaved {
 		e.save(w)
 	}
+	if !w.MaybeApplied || w.SavedBy > e.journal.durable {
+		e.journal.worthRoom = e.journal.worthRoom || max(commit, w.SavedBy) > e.journal.durable
+	} else if e.journal.onlySetbacks() {
+		commit = 0 // the disk has it as armed or as MaybeApplied already
+	}
 	e.journal.await(max(commit, w.SavedBy), func(err error) {
 		if err != nil || e.obstacleTo(w).stands {
 			e.endAttempt(a)

@@ -37,7 +37,10 @@ type journal struct {
 	factsAlone bool
 	suspects   int
 
-	filler queue.Chunk // see reserve.go
+	// See reserve.go.
+	full      bool // facts have failed for want of room, and none have been stored since
+	worthRoom bool // the facts let a write leave, fail or go out anew, or change the account
+	filler    queue.Chunk
 }
 
 type offer struct {
@@ -113,10 +116,12 @@ func (e *Engine) commit() {
 	case j.suspects > 0:
 		offers = offers[:1]
 	}
+	worthRoom := j.worthRoom
 	facts, needed := append(j.facts, deletions(j.gone)...), j.needed
 	j.facts, j.gone, j.offers = nil, nil, j.offers[len(offers):]
 	j.needed, j.wanted, j.factsAlone, j.inFlight = false, false, false, true
 	j.urgent, j.dueAt = false, never
+	j.worthRoom = j.full && worthRoom // while full, it must hold until they are stored
 	j.started++
 
 	ops := facts
@@ -139,7 +144,7 @@ func (e *Engine) commit() {
 		}
 		unreserve()
 		j.facts = append(facts[:len(facts):len(facts)], j.facts...)
-		j.needed = j.needed || needed
+		j.needed, j.worthRoom = j.needed || needed, j.worthRoom || worthRoom
 		e.commitFailed(offers, err)
 	})
 }
@@ -154,7 +159,7 @@ func deletions(gone queue.Line) (ops []queue.Op) {
 
 func (e *Engine) committed(offers []*offer, durable bool) {
 	j := &e.journal
-	j.stalled = false
+	j.stalled, j.full = false, false
 	j.suspects = max(0, j.suspects-len(offers))
 	if durable {
 		j.durable = j.started
@@ -183,10 +188,10 @@ func (e *Engine) commitFailed(offers []*offer, err error) {
 		offers[0].done(err)
 	case len(offers) > 1:
 		j.offers, j.suspects = append(offers[:len(offers):len(offers)], j.offers...), len(offers)
-	case j.needed && e.head.Reserve > 0 && errors.Is(err, queue.ErrFull):
+	case j.needed && j.worthRoom && e.head.Reserve > 0 && errors.Is(err, queue.ErrFull):
 		e.spendReserve()
 	case j.needed && !j.stalled:
-		j.stalled = true
+		j.stalled, j.full = true, errors.Is(err, queue.ErrFull)
 		e.storageTrouble(err)
 		e.after(storageRetryMs, func() { j.stalled = false })
 	}

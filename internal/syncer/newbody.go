@@ -3,9 +3,8 @@ package syncer
 import "github.com/wasm-outbox/wasm-outbox/internal/queue"
 
 const (
-	maxMentions     = 100_000
-	smallChunkBytes = 64 << 10
-	printBytes      = 16 << 10 // how much of a body goes into a write's Print
+	maxMentions = 100_000
+	printBytes  = 16 << 10 // how much of a body goes into a write's Print
 )
 
 // window is all of a body that is ever in Go's memory while it is stored.
@@ -96,7 +95,7 @@ func (e *Engine) readBody(b *newBody, all bool, done func(*refusal)) {
 // examine gives a chunk back in the form to store it in. A large piece of a file is left as it is, and
 // not even read unless it must be, since the browser then moves it without the worker's help.
 func (b *newBody) examine(chunk queue.Bytes, last bool, done func(queue.Bytes, *refusal)) {
-	large, toRead := chunk.Size() > smallChunkBytes, chunk
+	large, toRead := chunk.Size() > queue.SmallBody, chunk
 	if large && b.scanner == nil {
 		if !b.sampled {
 			done(chunk, nil)

@@ -135,11 +135,11 @@ func (e *Engine) pulled(answer *Answer, sentWith credential) {
 		answer.Failure = "" // read has choked on the sign-in page
 	}
 	v := judgeAnswer(p.route, answer, e.now)
-	switch {
-	case v.outcome == Done:
+	switch v.outcome {
+	case Done:
 		e.credentialWorks(sentWith)
 		e.storePage(jsontext.Parse([]byte(answer.Page)))
-	case v.outcome == Auth:
+	case Auth:
 		e.credentialRefused(sentWith)
 		p.wanted, p.lastError = true, v.problem
 		e.endPull()

@@ -7,13 +7,16 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-// Sending a write takes a little room before it frees any, so an outbox that had filled its quota could
-// never drain. It keeps a reserve against that: rows of filler, which a new write must leave room for,
-// and which are given up one by one when the journal's facts do not fit.
+// Sending a write takes room before it frees any, so an outbox that had filled its quota could never
+// drain. It keeps a reserve against that: rows of filler, which a new write must leave room for, and
+// which are given up one by one when facts that get something done do not fit.
+//
+// Chromium frees a large body at once. A small row it copies as it deletes it, and frees only after
+// some 4 MB more have been written.
 const (
 	reservePieceBytes = 128 << 10
-	writesPerPiece    = 48
-	maxReservePieces  = 48 // Chromium frees deleted rows only after some 4 MB more have been written
+	reservePerWrite   = 2 << 10 // besides a small body
+	maxReservePieces  = 48
 )
 
 // reserveKey sorts after queue.LastKey, so that a new worker does not read the filler.
@@ -22,7 +25,7 @@ func reserveKey(piece int64) string { return queue.LastKey + "reserve/" + queue.
 // reserveWanted is for the queued writes, and that many more.
 func (e *Engine) reserveWanted(more int) int64 {
 	queued := max(0, e.count()+int64(more-len(e.callers.waiting)))
-	return min(1+queued/writesPerPiece, maxReservePieces)
+	return min(1+(queued*reservePerWrite+e.queue.SmallBytes)/reservePieceBytes, maxReservePieces)
 }
 
 // reserveOps make the reserve whole. The head counts it from now on, unless undo is called.
@@ -45,6 +48,10 @@ func (e *Engine) filler() queue.Chunk {
 	}
 	return e.journal.filler
 }
+
+// onlySetbacks reports whether the quota is full, and all that the disk lacks is that attempts have
+// failed. That is not worth the reserve, which a long outage would use up.
+func (j *journal) onlySetbacks() bool { return j.full && !j.worthRoom }
 
 // spendReserve gives up one piece, in a commit that only deletes, since no other would fit.
 func (e *Engine) spendReserve() {

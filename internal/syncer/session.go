@@ -233,6 +233,7 @@ func (e *Engine) switchTo(owner int64) {
 	s := &e.session
 	s.Owner, s.Authorization, s.Headers = owner, "", ""
 	s.ExpiresAt, s.RefusedAt, s.CookieRefused, s.Refreshed = 0, 0, false, false
+	e.journal.worthRoom = true
 	e.tokens.accountChanged()
 	e.status.accountChanged()
 	e.pull.accountChanged()

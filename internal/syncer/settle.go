@@ -161,6 +161,7 @@ func (e *Engine) fail(w *queue.Write, reason, problem string, answer *Answer) {
 	e.release(w, waiting)
 	e.log(w, reason+": "+problem)
 	e.holdLanes()
+	e.journal.worthRoom = true
 	w.Set().Reason, w.Set().Error = reason, problem
 	if reason == conflict {
 		e.queue.Move(w, queue.Conflict)
@@ -201,7 +202,7 @@ func (e *Engine) forget(w *queue.Write, state queue.State, serverID string) {
 }
 
 func (e *Engine) dropRows(w *queue.Write) {
-	e.journal.gone, e.journal.needed = e.journal.gone.With(w), true
+	e.journal.gone, e.journal.needed, e.journal.worthRoom = e.journal.gone.With(w), true, true
 	if w.BodyID == w.Seq {
 		e.bodies.forget(queue.ChunkKey(w.BodyID, 0))
 	} else {
