@@ -47,7 +47,7 @@ export async function lockName(purpose: string): Promise<string> {
 export async function ask<T extends MessageType>(type: T, fields?: Exchanges[T]['fields']): Promise<Reply<T>> {
   // A copy, since the caller may change its objects while the message waits.
   const message = structuredClone({ ...fields, type }) as Message<T> & { type: T };
-  const ticket: Ticket = { messageId: crypto.randomUUID() };
+  const ticket: Ticket = { messageId: crypto.randomUUID?.() };
   // ENQUEUEs that come together go together, and share a commit. `follows` keeps their order.
   const earlier = type === 'ENQUEUE' ? burst : undefined;
   const turn = earlier?.turn ?? Promise.all([connection, lastOrdered]);
