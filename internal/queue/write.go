@@ -2,11 +2,6 @@
 // Store that keeps them. It does no I/O and reads no clock.
 package queue
 
-import "github.com/google/uuid"
-
-// An ID names a write to the app. A queued POST's ID is also its temporary id.
-type ID = uuid.UUID
-
 // Nobody owns the writes that are made while signed out.
 const Nobody int64 = 0
 

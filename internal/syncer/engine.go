@@ -146,7 +146,8 @@ func (e *Engine) setWake() {
 	if e.wakeAt <= e.steady {
 		e.wakeAt = never
 	}
-	if at < e.wakeAt {
+	// An alarm that is no longer needed is put off, since a Step for nothing costs more than that.
+	if at != e.wakeAt && at != never {
 		e.wakeAt = at
 		e.host.WakeIn(max(at-e.steady, 0))
 	}

@@ -16,17 +16,18 @@ func (e *Engine) enqueue(m Message) *refusal {
 	var id, kind, meta, headers string
 	var dependsOn []string
 	var priority jsontext.Value
-	idIsNew := false
+	var ownID, repeat bool
 	if err := jsontext.Decode(m.Fields, func(f *jsontext.Form) {
 		f.Check(m.URL != "", "url", "a URL")
 		f.Str("method", &in.Method)
 		in.Method = strings.ToUpper(strings.TrimSpace(in.Method))
 		f.Check(queue.IsWriteMethod(in.Method), "method", "POST, PUT, PATCH or DELETE")
 		f.Raw("headers", &headers)
-		if f.Str("id", &id); id == "" { // the glue gives one, so that it can repeat the message after a panic
+		f.Str("id", &id)
+		if ownID = id != ""; !ownID { // the client or the glue gives one, so that it can repeat the message
 			f.Str("newId", &id)
-			idIsNew = f.Value("repeat").Kind == jsontext.Missing
 		}
+		repeat = f.Value("repeat").Kind != jsontext.Missing
 		f.Str("kind", &kind)
 		f.Raw("meta", &meta)
 		f.Check(len(kind)+len(meta) <= maxMetaBytes, "meta", "at most 16 KiB, with kind")
@@ -51,6 +52,9 @@ func (e *Engine) enqueue(m Message) *refusal {
 	if problem != nil {
 		return problem
 	}
+	if !ownID {
+		ids[0] = queue.Marked(ids[0])
+	}
 	if e.config.Routes[m.Route].Cookie {
 		in.Options = `{"credentials":"include"}`
 	}
@@ -65,7 +69,7 @@ func (e *Engine) enqueue(m Message) *refusal {
 		return e.repeatID(w, twin, c)
 	}
 	if e.takePlace(w, c, 0) {
-		e.checkIDs(w, !idIsNew, func() { e.storeWrite(w, m.Body) })
+		e.checkIDs(w, ownID || repeat, func() { e.storeWrite(w, m.Body) })
 	}
 	return nil
 }
@@ -107,9 +111,9 @@ func (e *Engine) repeatID(w, twin *queue.Write, c Caller) *refusal {
 }
 
 // checkIDs goes on unless w's own id has been delivered, or its dependsOn names what it may not.
-func (e *Engine) checkIDs(w *queue.Write, ownID bool, proceed func()) {
+func (e *Engine) checkIDs(w *queue.Write, maybeRepeat bool, proceed func()) {
 	var ids []queue.ID
-	if ownID {
+	if maybeRepeat {
 		ids = append(ids, w.ID)
 	}
 	check := func() {

@@ -23,9 +23,11 @@ type head struct {
 	LastSeq     int64
 	LastOutcome int64
 	Count       int64
-	HasReceipts bool
 	PrunedAt    int64
 	Reserve     int64 // how many pieces of it are stored
+
+	// Whether there has ever been a receipt for an id that is queue.Marked, and for one that an app chose.
+	MarkedReceipts, OtherReceipts bool
 
 	// Armed writes may go out with no further commit, so after a kill they are MaybeApplied.
 	Armed spans
@@ -41,13 +43,22 @@ func (h *head) bind(f *jsontext.Form) {
 	f.Int("lastSeq", &h.LastSeq)
 	f.Int("lastOutcome", &h.LastOutcome)
 	f.Int("count", &h.Count)
-	f.Bool("hasReceipts", &h.HasReceipts)
+	f.Bool("markedReceipts", &h.MarkedReceipts)
+	f.Bool("otherReceipts", &h.OtherReceipts)
 	f.Int("prunedAt", &h.PrunedAt)
 	f.Int("reserve", &h.Reserve)
 	h.Armed.bind(f, "armed")
 	h.Unanswered.bind(f, "unanswered")
 	h.Damaged.bind(f, "damaged")
 	jsontext.Objects(f, "tallies", &h.Tallies, (*tally).bind)
+}
+
+// receiptsLike says whether an id is worth looking up.
+func (h *head) receiptsLike(id queue.ID) *bool {
+	if queue.IsMarked(id) {
+		return &h.MarkedReceipts
+	}
+	return &h.OtherReceipts
 }
 
 func (e *Engine) headRecord() string {

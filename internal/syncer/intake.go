@@ -19,7 +19,7 @@ func badMessage(message string) *refusal { return &refusal{"bad-message", messag
 
 // Catch takes on a request. Its place is fixed now, since bodies finish reading in any order.
 func (e *Engine) Catch(in Incoming) {
-	w := e.newWrite(in, e.host.NewID())
+	w := e.newWrite(in, queue.Marked(e.host.NewID()))
 	if e.takePlace(w, in.Caller, e.route(w).RespondWithinMs) {
 		e.reading = e.reading.With(w)
 		e.watchReading()

@@ -21,7 +21,7 @@ type lookup struct {
 }
 
 func (e *Engine) saveReceipt(receipt *queue.Write) {
-	e.head.HasReceipts, e.receipts.unsaved[receipt.ID] = true, receipt
+	*e.head.receiptsLike(receipt.ID), e.receipts.unsaved[receipt.ID] = true, receipt
 	e.journal.add(queue.Put(queue.Receipts, receipt.ID.String(), receipt.Record()))
 	e.journal.once(func() { delete(e.receipts.unsaved, receipt.ID) })
 }
@@ -32,7 +32,7 @@ func (e *Engine) lookUp(ids []queue.ID, done func(map[queue.ID]*queue.Write, err
 	for _, id := range ids {
 		if receipt := e.receipts.unsaved[id]; receipt != nil {
 			l.found[id] = receipt
-		} else if e.head.HasReceipts {
+		} else if *e.head.receiptsLike(id) {
 			l.ids = append(l.ids, id)
 		}
 	}
@@ -95,9 +95,7 @@ func parseReceipt(row queue.Row) *queue.Write {
 // sift keeps out of a new write's record the UUIDs that are known to be no temporary ids.
 func (e *Engine) sift(w *queue.Write) {
 	e.queue.Sift(w)
-	if !e.head.HasReceipts {
-		w.KeepMentions(func(id queue.ID) bool { return slices.Contains(w.Parents, id) })
-	}
+	w.KeepMentions(func(id queue.ID) bool { return *e.head.receiptsLike(id) || slices.Contains(w.Parents, id) })
 }
 
 // link works out what a stored write depends on, and makes it Queued, Blocked or Failed.

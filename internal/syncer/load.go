@@ -83,7 +83,7 @@ func (e *Engine) readNotes(notes []queue.Row, hasWrites bool) {
 	if headLost {
 		// Numbers from the clock lie beyond all that were counted out, so nothing is overwritten.
 		last := e.now * 1000
-		e.head = head{LastSeq: last, LastOutcome: last, HasReceipts: true, PrunedAt: e.now, Armed: spans{{1, last}}}
+		e.head = head{LastSeq: last, LastOutcome: last, MarkedReceipts: true, OtherReceipts: true, PrunedAt: e.now, Armed: spans{{1, last}}}
 	}
 }
 

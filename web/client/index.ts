@@ -88,11 +88,9 @@ export const swManager: SwManager = {
     await ask('SET_TOKEN', { token, account, headers });
   },
   async enqueue(write) {
-    // The id is given here, so that a repeated message adds nothing.
-    const id = write.id ?? crypto.randomUUID?.();
     // The worker knows the URL that the page was loaded with, but not where `pushState` has taken it.
     const url = write.url && new URL(write.url, document.baseURI).href;
-    return (await ask('ENQUEUE', { ...write, id, url })).id;
+    return (await ask('ENQUEUE', { ...write, url })).id;
   },
   flushQueue: () => ask('FLUSH_QUEUE'),
   getQueuedRequests: async (options) => (await ask('GET_QUEUED_REQUESTS', options)).requests,

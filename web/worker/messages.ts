@@ -27,6 +27,8 @@ const ours: Record<MessageType, true> = {
   OUTBOX_PING: true,
 };
 
+const uuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+
 /** The `messageId`s that this worker has had. A reply and a PONG travel apart, so ids outlast their reply. */
 const seen = new Set<unknown>();
 const rememberMs = 30_000;
@@ -84,7 +86,8 @@ class Message implements PageMessage {
     // The reply to a claim is that of any message: the engine is running.
     this.facts = { type: type === 'OUTBOX_CLAIM' ? 'WAKE' : type, fields, bodyType };
     if (type === 'ENQUEUE') {
-      fields.newId = crypto.randomUUID();
+      // With the same id, a message that the page or the keeper repeats adds nothing.
+      fields.newId = uuid.test(data.messageId) ? data.messageId : crypto.randomUUID();
       Object.assign(this.facts, locate(fields, source, routes));
     }
     this.description = JSON.stringify(this.facts);
