@@ -9,25 +9,26 @@ import (
 )
 
 var (
-	// Each event gets a new goroutine, whose stack would have to grow again. So one goroutine runs them
-	// all, before Go gives the thread back to JavaScript.
-	inputs = make(chan func(), 256)
-	step   = func(input func()) { input() }
+	inputs  []func()
+	running bool
+	step    = func(input func()) { input() }
 )
-
-func init() {
-	go func() {
-		for input := range inputs {
-			step(input)
-		}
-	}()
-}
 
 // Through makes every later input go through the engine's Step.
 func Through(engineStep func(func())) { step = engineStep }
 
-// Run runs an input, after those before it.
-func Run(input func()) { inputs <- input }
+// Run runs an input, after those before it. An input must not block.
+func Run(input func()) {
+	if inputs = append(inputs, input); running {
+		return
+	}
+	running = true
+	for i := 0; i < len(inputs); i++ {
+		step(inputs[i])
+		inputs[i] = nil
+	}
+	inputs, running = inputs[:0], false
+}
 
 // Await runs done when a promise settles.
 func Await(promise js.Value, done func(js.Value, error)) {

@@ -22,27 +22,31 @@ func (h Headers) Each(visit func(name, value string)) {
 }
 
 // Get is the value of a header, or empty.
-func (h Headers) Get(name string) (found string) {
-	h.Each(func(other, value string) {
-		if other == name {
-			found = value
+func (h Headers) Get(name string) string {
+	start, end := h.line(name)
+	if start == end {
+		return ""
+	}
+	return strings.TrimSuffix(string(h[start+len(name)+1:end]), "\n")
+}
+
+// line finds a header, with its line break. It is empty if there is none.
+func (h Headers) line(name string) (start, end int) {
+	for ; end < len(h); start = end {
+		if end = start + strings.IndexByte(string(h[start:]), '\n') + 1; end == start {
+			end = len(h)
 		}
-	})
-	return found
+		if colon := start + len(name); colon < end && h[colon] == ':' && string(h[start:colon]) == name {
+			return start, end
+		}
+	}
+	return 0, 0
 }
 
 // Without drops a header.
 func (h Headers) Without(name string) Headers {
-	if !strings.Contains(string(h), name+":") {
-		return h
-	}
-	var kept Headers
-	h.Each(func(other, value string) {
-		if other != name {
-			kept += Headers(other + ":" + value + "\n")
-		}
-	})
-	return kept
+	start, end := h.line(name)
+	return h[:start] + h[end:]
 }
 
 // With sets a header.

@@ -8,6 +8,7 @@ type Queue struct {
 
 	byID     map[ID]*Write
 	accounts map[int64]*Account
+	last     *Account        // nearly every call is for the same one
 	children map[ID]Line     // by parent
 	waiters  map[*Write]Line // by the earlier write to their resource
 	merged   map[*Write]Line // by the write that they were folded into
@@ -19,6 +20,7 @@ type Account struct {
 	ByState [ListedStates]Line
 	Bytes   int64 // of the bodies in All
 
+	owner    int64
 	lanes    map[string]*Lane
 	laneList []*Lane
 	holders  lines // by resource: the writes that later ones must stay behind
@@ -48,11 +50,15 @@ func (q *Queue) Get(id ID) *Write { return q.byID[id] }
 func (q *Queue) Has(w *Write) bool { return q.byID[w.ID] == w }
 
 func (q *Queue) Account(owner int64) *Account {
+	if q.last != nil && q.last.owner == owner {
+		return q.last
+	}
 	a := q.accounts[owner]
 	if a == nil {
-		a = &Account{lanes: map[string]*Lane{}, holders: lines{}, failed: lines{}, byKey: lines{}}
+		a = &Account{owner: owner, lanes: map[string]*Lane{}, holders: lines{}, failed: lines{}, byKey: lines{}}
 		q.accounts[owner] = a
 	}
+	q.last = a
 	return a
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -18,6 +19,13 @@ type outcome struct {
 func (s *sim) sawCommit(ops []queue.Op) {
 	var left, stuck []*write
 	reported := map[*write]*reply{}
+	leave := func(from, through string) {
+		for _, w := range s.writes {
+			if w.row != "" && from <= w.row && w.row <= through {
+				w.row, w.clearedAt, left = "", s.tick, append(left, w)
+			}
+		}
+	}
 	for _, op := range ops {
 		if op.Table != queue.Notes {
 			s.trace("   disk: %s %s..%s %.500s", queue.TableNames[op.Table], op.Key, op.Through, op.Text)
@@ -29,10 +37,12 @@ func (s *sim) sawCommit(ops []queue.Op) {
 				stuck = append(stuck, w)
 			}
 		case op.Table == queue.Writes:
-			for _, w := range s.writes {
-				if w.row != "" && op.Key <= w.row && w.row <= op.Through {
-					w.row, w.clearedAt, left = "", s.tick, append(left, w)
-				}
+			leave(op.Key, op.Through)
+		case op.Table == queue.Notes && op.Key == "head":
+			var head struct{ Gone []struct{ From, To int64 } }
+			s.require(json.Unmarshal([]byte(op.Text), &head) == nil, Stored, "the head %s is not JSON", op.Text)
+			for _, gone := range head.Gone {
+				leave(queue.Key(gone.From), queue.Key(gone.To))
 			}
 		case op.Table == queue.Outcomes && put:
 			r := s.parse(op.Text)

@@ -40,7 +40,8 @@ type Engine struct {
 	pull     puller
 	dropped  droppedUploads
 	status   status
-	texts    map[string]string // see intern
+
+	lastTexts [6]string // see intern
 
 	reading       queue.Line // caught, and waiting for their bodies
 	watchingReads bool
@@ -71,7 +72,6 @@ func New(config Config, host Host, store queue.Store) *Engine {
 		receipts: receipts{unsaved: map[queue.ID]*queue.Write{}, inUse: map[queue.ID]bool{}},
 		pull:     puller{feeds: map[int64]*feed{}},
 		status:   status{failed: map[int64]bool{}, due: never},
-		texts:    map[string]string{},
 	}
 }
 
@@ -170,17 +170,13 @@ func (e *Engine) read(queries []queue.Query, done func([][]queue.Row)) {
 	})
 }
 
-// intern lets the many writes with the same headers, lane or page share one copy of the text.
+// intern lets a run of writes with the same headers, lane or page share one copy of the text.
 func (e *Engine) intern(w *queue.Write) {
-	if len(e.texts) > 1000 {
-		clear(e.texts)
-	}
-	for _, text := range []*string{&w.Method, (*string)(&w.Headers), &w.Options, &w.Lane, &w.Page, &w.Kind} {
-		if shared, ok := e.texts[*text]; ok {
-			*text = shared
-		} else {
-			e.texts[*text] = *text
+	for i, text := range [...]*string{&w.Method, (*string)(&w.Headers), &w.Options, &w.Lane, &w.Page, &w.Kind} {
+		if *text == e.lastTexts[i] {
+			*text = e.lastTexts[i]
 		}
+		e.lastTexts[i] = *text
 	}
 }
 

@@ -33,6 +33,8 @@ type head struct {
 	Armed spans
 	// Unanswered writes had a caller waiting. After a kill, Chromium dispatches their fetch again.
 	Unanswered spans
+	// Gone writes have left, though their rows are still there.
+	Gone spans
 	// Damaged records have been reported.
 	Damaged spans
 
@@ -49,6 +51,7 @@ func (h *head) bind(f *jsontext.Form) {
 	f.Int("reserve", &h.Reserve)
 	h.Armed.bind(f, "armed")
 	h.Unanswered.bind(f, "unanswered")
+	h.Gone.bind(f, "gone")
 	h.Damaged.bind(f, "damaged")
 	jsontext.Objects(f, "tallies", &h.Tallies, (*tally).bind)
 }

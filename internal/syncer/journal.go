@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -11,6 +12,8 @@ const (
 	// lingerMs is how long a commit that nobody is waiting for waits for company. A transaction costs far
 	// more than what is in it.
 	lingerMs = 4
+	// maxGone is how many writes may have left before their rows are deleted.
+	maxGone = 32
 )
 
 // The journal brings the disk up to date with memory, one commit at a time. All that happens during
@@ -20,7 +23,7 @@ const (
 // which there may be no room: memory changes only once they are stored.
 type journal struct {
 	facts   []queue.Op
-	gone    queue.Line // writes whose record and body are to be deleted
+	gone    queue.Line // writes that have left, and whose record and body are yet to be deleted
 	offers  []*offer
 	waiters []waiter
 
@@ -103,6 +106,7 @@ func (e *Engine) drop(table queue.Table, key string) { e.journal.add(queue.Delet
 
 func (e *Engine) commit() {
 	j := &e.journal
+	j.wanted = j.wanted || len(j.gone) > 0 && e.lanes.running == 0
 	if j.inFlight || !j.busy() {
 		return
 	}
@@ -117,8 +121,8 @@ func (e *Engine) commit() {
 		offers = offers[:1]
 	}
 	worthRoom := j.worthRoom
-	facts, needed := append(j.facts, deletions(j.gone)...), j.needed
-	j.facts, j.gone, j.offers = nil, nil, j.offers[len(offers):]
+	facts, needed := append(j.facts, e.sweep(len(offers) > 0)...), j.needed
+	j.facts, j.offers = nil, j.offers[len(offers):]
 	j.needed, j.wanted, j.factsAlone, j.inFlight = false, false, false, true
 	j.urgent, j.dueAt = false, never
 	j.worthRoom = j.full && worthRoom // while full, it must hold until they are stored
@@ -149,9 +153,23 @@ func (e *Engine) commit() {
 	})
 }
 
-// deletions takes neighbours together, since each request to IndexedDB has a price.
-func deletions(gone queue.Line) (ops []queue.Op) {
-	for _, s := range spans(nil).with(gone) {
+// sweep deletes the rows of the writes that have left. Deleting is the slowest part of a commit, and as
+// slow for one write as for a run of them. So while there is work and room, head.Gone stands in for it.
+func (e *Engine) sweep(storing bool) []queue.Op {
+	j := &e.journal
+	e.head.Gone = e.head.Gone[:0].with(j.gone)
+	large := slices.ContainsFunc(j.gone, func(w *queue.Write) bool { return w.BodySize > queue.SmallBody })
+	roomy := !j.full && e.head.Reserve >= e.reserveWanted(0)
+	if (storing || e.lanes.running > 0) && len(j.gone) < maxGone && !large && roomy {
+		return nil
+	}
+	ops := deletions(e.head.Gone)
+	j.gone, e.head.Gone = nil, nil
+	return ops
+}
+
+func deletions(gone spans) (ops []queue.Op) {
+	for _, s := range gone {
 		ops = append(ops, queue.Delete(queue.Writes, queue.Key(s.From), queue.Key(s.To)), queue.DeleteBodies(s.From, s.To))
 	}
 	return ops

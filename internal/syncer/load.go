@@ -21,6 +21,7 @@ type backlog struct {
 	loaded bool
 
 	end     int64      // the last position that an earlier worker may have used
+	gone    spans      // rows that it left to be deleted
 	early   queue.Line // caught while loading; they join the queue behind it
 	merged  queue.Line
 	damaged queue.Line
@@ -43,6 +44,10 @@ func (e *Engine) Start(ready func(error)) {
 			return
 		}
 		e.readNotes(rows[0], len(rows[1]) > 0)
+		if e.backlog.gone, e.head.Gone = e.head.Gone, nil; e.backlog.gone != nil {
+			e.journal.add(deletions(e.backlog.gone)...)
+			e.journal.worthRoom = true
+		}
 		e.findOrphans(func(err error) {
 			if err == nil {
 				b := &e.backlog
@@ -114,7 +119,9 @@ func itoa(n int64) string { return strconv.FormatInt(n, 10) }
 
 func (e *Engine) loadPage(rows []queue.Row, limit int) {
 	for _, row := range rows {
-		e.loadWrite(row)
+		if !e.backlog.gone.has(number(row.Key)) {
+			e.loadWrite(row)
+		}
 	}
 	if len(rows) < limit {
 		e.finishLoading()
