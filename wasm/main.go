@@ -20,7 +20,8 @@ func main() {
 		return
 	}
 	store := idbstore.New(glue.Get("database").String(), func(raw js.Value) { glue.Call("opened", raw) })
-	engine := syncer.New(config, bridge.NewHost(glue), store)
+	host := bridge.NewHost(glue)
+	engine := syncer.New(config, host, store)
 
 	jsloop.Through(engine.Step)
 	jsloop.Run(func() {
@@ -28,7 +29,7 @@ func main() {
 			if err != nil {
 				glue.Call("failed", "storage-failed", "The outbox's storage failed: "+err.Error())
 			} else {
-				glue.Call("ready", inputs(engine))
+				glue.Call("ready", inputs(engine, host))
 			}
 		})
 	})
@@ -36,18 +37,20 @@ func main() {
 }
 
 // inputs are what the glue may call, as Inputs in web/worker/bridge.ts.
-func inputs(engine *syncer.Engine) map[string]any {
-	input := func(run func(call js.Value)) js.Func {
+func inputs(engine *syncer.Engine, host *bridge.Host) map[string]any {
+	input := func(run func(args []js.Value)) js.Func {
 		return js.FuncOf(func(_ js.Value, args []js.Value) any {
-			jsloop.Run(func() { run(args[0]) })
+			jsloop.Run(func() { run(args) })
 			return nil
 		})
 	}
 	return map[string]any{
-		"write":   input(func(call js.Value) { engine.Catch(bridge.Incoming(call)) }),
-		"message": input(func(call js.Value) { engine.Handle(bridge.Message(call)) }),
-		"alarm":   input(func(js.Value) { engine.Alarm() }),
-		"sync": input(func(call js.Value) {
+		"write":   input(func(args []js.Value) { engine.Catch(bridge.Incoming(args[0], args[1].String(), args[2])) }),
+		"answer":  input(func(args []js.Value) { host.Answer(args[0].Int(), args[1].String(), args[2], args[3]) }),
+		"message": input(func(args []js.Value) { engine.Handle(bridge.Message(args[0], args[1].String())) }),
+		"alarm":   input(func([]js.Value) { engine.Alarm() }),
+		"sync": input(func(args []js.Value) {
+			call := args[0]
 			engine.Sync(call.Get("lastChance").Bool(), func(workRemains bool) { call.Call("end", workRemains) })
 		}),
 	}

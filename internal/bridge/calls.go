@@ -13,12 +13,17 @@ import (
 )
 
 // Incoming reads a CaughtWrite.
-func Incoming(call js.Value) syncer.Incoming {
+func Incoming(call js.Value, description string, body js.Value) syncer.Incoming {
 	in := syncer.Incoming{Caller: caller{call}}
 	in.Read = func(done func(queue.Bytes, error)) {
-		jsloop.Await(call.Get("body"), func(body js.Value, err error) { done(jsbytes.Of(body), err) })
+		read := func(body js.Value, err error) { done(jsbytes.Of(body), err) }
+		if body.IsUndefined() {
+			jsloop.Await(call.Get("body"), read)
+		} else {
+			read(body, nil)
+		}
 	}
-	describe(call, &in.Route, func(f *jsontext.Form) {
+	describe(description, &in.Route, func(f *jsontext.Form) {
 		f.Str("method", &in.Method)
 		f.Str("url", &in.URL)
 		f.Str("headers", (*string)(&in.Headers))
@@ -30,9 +35,9 @@ func Incoming(call js.Value) syncer.Incoming {
 }
 
 // Message reads a PageMessage.
-func Message(call js.Value) syncer.Message {
+func Message(call js.Value, description string) syncer.Message {
 	m := syncer.Message{Reply: reply{call}, Body: jsbytes.Of(call.Get("body"))}
-	describe(call, &m.Route, func(f *jsontext.Form) {
+	describe(description, &m.Route, func(f *jsontext.Form) {
 		f.Str("type", &m.Type)
 		f.Raw("fields", &m.Fields)
 		f.Str("bodyType", &m.BodyType)
@@ -42,9 +47,9 @@ func Message(call js.Value) syncer.Message {
 	return m
 }
 
-func describe(call js.Value, route *int, bind func(*jsontext.Form)) {
+func describe(description string, route *int, bind func(*jsontext.Form)) {
 	// The glue wrote it, and has the types right. Text that is not well formed reads as empty.
-	_ = jsontext.Decode(call.Get("description").String(), func(f *jsontext.Form) {
+	_ = jsontext.Decode(description, func(f *jsontext.Form) {
 		index, _ := f.Value("route").Float()
 		*route = int(index)
 		bind(f)
@@ -56,7 +61,7 @@ type caller struct{ call js.Value }
 func (c caller) Present(done func(bool)) { awaitBool(c.call.Call("present"), done) }
 
 func (c caller) Answer(answer *syncer.Answer) {
-	c.call.Call("answer", answer.Response.(js.Value).Index(2))
+	c.call.Call("answer", answer.Response)
 }
 
 func (c caller) Queued(id queue.ID, reason, listed string) {

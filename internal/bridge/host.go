@@ -19,14 +19,18 @@ import (
 )
 
 // Host is the syncer.Host in a Service Worker.
-type Host struct{ glue js.Value }
+type Host struct {
+	glue    js.Value
+	tickets int
+	sent    map[int]func(*syncer.Answer) // by ticket
+}
 
 // started is no field of Host, because the linker would then keep all of time.Time's formatting.
 var started = time.Now()
 
 func NewHost(glue js.Value) *Host {
 	uuid.EnableRandPool() // one crossing for sixteen ids
-	return &Host{glue}
+	return &Host{glue: glue, sent: map[int]func(*syncer.Answer){}}
 }
 
 func (h *Host) Now() (wall, steady int64) {
@@ -66,26 +70,29 @@ func (h *Host) Send(r syncer.Request, done func(*syncer.Answer)) {
 	request := new(jsontext.Object).Str("method", r.Method).Str("url", r.URL).Raw("headers", r.Headers.JSON()).
 		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("write", r.Write).
 		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull)
-	jsloop.Await(h.glue.Call("send", request.JSON(), jsbytes.Value(r.Body)), func(result js.Value, err error) {
-		a := new(syncer.Answer)
-		if err == nil {
-			a.Body, a.Response = jsbytes.OfBuffer(result.Index(1)), result
-			err = jsontext.Decode(result.Index(0).String(), func(f *jsontext.Form) {
-				var status int64
-				f.Str("failure", (*string)(&a.Failure))
-				f.Str("error", &a.Error)
-				f.Int("status", &status)
-				f.Str("headers", (*string)(&a.Headers))
-				f.Str("redirectedTo", &a.RedirectedTo)
-				f.Str("location", &a.Location)
-				f.Str("classified", (*string)(&a.Classified))
-				f.Raw("page", &a.Page)
-				a.Status = int(status)
-			})
-		}
-		if err != nil {
-			a.Failure, a.Error = syncer.AfterSendHook, err.Error()
-		}
-		done(a)
-	})
+	h.tickets++
+	h.sent[h.tickets] = done
+	h.glue.Call("send", h.tickets, request.JSON(), jsbytes.Value(r.Body))
+}
+
+// Answer ends the Send that got this ticket.
+func (h *Host) Answer(ticket int, answer string, body, response js.Value) {
+	a := &syncer.Answer{Body: jsbytes.OfBuffer(body), Response: response}
+	if err := jsontext.Decode(answer, func(f *jsontext.Form) {
+		var status int64
+		f.Str("failure", (*string)(&a.Failure))
+		f.Str("error", &a.Error)
+		f.Int("status", &status)
+		f.Str("headers", (*string)(&a.Headers))
+		f.Str("redirectedTo", &a.RedirectedTo)
+		f.Str("location", &a.Location)
+		f.Str("classified", (*string)(&a.Classified))
+		f.Raw("page", &a.Page)
+		a.Status = int(status)
+	}); err != nil {
+		a.Failure, a.Error = syncer.AfterSendHook, err.Error()
+	}
+	done := h.sent[ticket]
+	delete(h.sent, ticket)
+	done(a)
 }

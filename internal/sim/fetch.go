@@ -51,7 +51,11 @@ func (s *sim) fetch(w *write, url string) {
 			if !again && s.chance(s.badBodies) {
 				took, w.streams = 2*w.route.TimeoutMs, true
 			}
-			s.worker.Later(took, func() { done(body, nil) })
+			if took == 0 {
+				done(body, nil)
+			} else {
+				s.worker.Later(took, func() { done(body, nil) })
+			}
 		}
 		if s.Catch != nil {
 			s.Catch(&in)

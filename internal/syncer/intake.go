@@ -22,7 +22,6 @@ func (e *Engine) Catch(in Incoming) {
 	w := e.newWrite(in, queue.Marked(e.host.NewID()))
 	if e.takePlace(w, in.Caller, e.route(w).RespondWithinMs) {
 		e.reading = e.reading.With(w)
-		e.watchReading()
 		in.Read(func(body queue.Bytes, err error) {
 			if !e.reading.Has(w) {
 				e.jobs++
@@ -33,6 +32,7 @@ func (e *Engine) Catch(in Incoming) {
 				e.storeWrite(w, body)
 			}
 		})
+		e.watchReading()
 	}
 }
 

@@ -104,7 +104,7 @@ type Incoming struct {
 	Route       int
 	Lane        string // from the route; empty for the default
 	Page        string
-	// Read gives nil for no body.
+	// Read gives nil for no body. It calls done at once if the body is at hand.
 	Read   func(done func(queue.Bytes, error))
 	Caller Caller
 }

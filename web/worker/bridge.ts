@@ -14,8 +14,8 @@ export interface Glue {
 
   wakeIn(ms: number): void;
   routeOf(url: string, method: string): number;
-  /** Takes an `Outgoing` as JSON. */
-  send(request: string, body: Bytes | null): Promise<Exchanged>;
+  /** Takes an `Outgoing` as JSON. The ticket comes back with `Inputs.answer`. */
+  send(ticket: number, request: string, body: Bytes | null): void;
   ask(hook: 'refreshToken' | 'currentAccount' | 'pullUrl', argument: string, timeoutMs: number): Promise<string>;
   announce(events: string): void;
   anyPage(): Promise<boolean>;
@@ -26,14 +26,18 @@ export interface Glue {
 
 /** What the glue may call. */
 export interface Inputs {
-  write(call: CaughtWrite): void;
-  message(call: PageMessage): void;
+  /** With no `body`, Go waits for the call's. */
+  write(call: CaughtWrite, description: string, body?: ArrayBuffer | Blob | null): void;
+  answer(ticket: number, ...exchanged: Exchanged): void;
+  message(call: PageMessage, description: string): void;
   sync(call: SyncCall): void;
-  alarm(nothing: null): void;
+  alarm(): void;
 }
 
 /** Something that waits for the engine. If the engine dies first, the next one gets it. */
 export interface Call {
+  /** Resolves when all of it has arrived, if some has yet to. */
+  whole?: Promise<void>;
   deliver(inputs: Inputs, again: boolean): void;
   refuse(code: RefusalCode, message: string): void;
   /** Set by the engine's keeper. The call uses it to say that it has been answered. */
@@ -41,7 +45,6 @@ export interface Call {
 }
 
 export interface CaughtWrite extends Call {
-  description: string;
   body: Promise<ArrayBuffer | Blob | null>;
   response: Promise<Response>;
   present(): Promise<boolean>;
@@ -50,7 +53,6 @@ export interface CaughtWrite extends Call {
 }
 
 export interface PageMessage extends Call {
-  description: string;
   body: ArrayBuffer | Blob | null;
   items(json: string, bodies: [bytes: Bytes | null, type: string, asText: boolean][]): void;
   send(json: string, listName: string): void;
@@ -87,4 +89,4 @@ export interface Answer {
 }
 
 /** An `Answer` as JSON, its body, and a response for each caller. */
-export type Exchanged = [answer: string, body?: ArrayBuffer, response?: () => Response];
+export type Exchanged = [answer: string, body: ArrayBuffer | undefined, response: (() => Response) | undefined];

@@ -47,23 +47,30 @@ function describe(
 export class Caught implements CaughtWrite {
   readonly response: Promise<Response>;
   body: CaughtWrite['body'];
+  readonly whole: Promise<void>;
   settled = () => {};
+  private bodyRead?: Awaited<CaughtWrite['body']>;
   private resolve: (response: Response | Promise<Response>) => void = () => {};
 
   constructor(
     private event: FetchEvent | undefined,
     private readonly route: Route,
-    readonly description: string,
+    private readonly description: string,
   ) {
     this.body = readBody((event as FetchEvent).request);
-    this.body.catch(() => {}); // Go hears of it, but may not be listening yet
+    this.whole = this.body.then(
+      (body) => {
+        this.bodyRead = body;
+      },
+      () => {}, // Go hears of it from `body`
+    );
     this.response = new Promise((resolve) => {
       this.resolve = resolve;
     });
   }
 
   deliver(inputs: Inputs): void {
-    inputs.write(this);
+    inputs.write(this, this.description, this.bodyRead);
   }
 
   async present(): Promise<boolean> {
@@ -110,6 +117,7 @@ export class Caught implements CaughtWrite {
   private end(response: Response | Promise<Response>): void {
     this.resolve(response);
     this.event = undefined;
+    this.bodyRead = null;
     this.body = Promise.resolve(null);
     this.settled();
   }

@@ -36,8 +36,12 @@ export async function exchange(
   try {
     const { beforeSend, classify, read } = hooks;
     const write = request.write && (beforeSend || classify) && (await withBody(request.write, body));
-    const headers = new Headers(request.headers);
-    if (write && beforeSend) await call(() => beforeSend(headers, write));
+    let headers: HeadersInit = request.headers;
+    if (write && beforeSend) {
+      const changed = new Headers(headers);
+      await call(() => beforeSend(changed, write));
+      headers = changed;
+    }
 
     step = 'fetch';
     const response = await fetch(request.url, { ...request.options, method: request.method, headers, body, signal });

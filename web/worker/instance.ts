@@ -2,7 +2,7 @@
 
 import '../wasm_exec.js';
 import type { RefusalCode } from '../protocol/index.js';
-import type { Glue, Inputs } from './bridge.js';
+import type { Bytes, Exchanged, Glue, Inputs } from './bridge.js';
 import { messageOf, timerMs } from './platform.js';
 
 /** The runtime that wasm_exec.js defines, with the private parts that stopping it takes. */
@@ -22,7 +22,7 @@ globals.process.env ??= {};
 
 /** The part of the glue that outlives an instance. */
 export type Services = Omit<Glue, 'opened' | 'ready' | 'failed' | 'wakeIn' | 'send'> & {
-  send(attempts: Set<AbortController>, ...request: Parameters<Glue['send']>): ReturnType<Glue['send']>;
+  send(attempts: Set<AbortController>, request: string, body: Bytes | null): Promise<Exchanged>;
 };
 
 export interface Watcher {
@@ -103,9 +103,12 @@ export class Instance {
       },
       wakeIn: (ms) => {
         clearTimeout(this.alarm);
-        this.alarm = setTimeout(() => inputs?.alarm(null), timerMs(ms));
+        this.alarm = setTimeout(() => inputs?.alarm(), timerMs(ms));
       },
-      send: (request, body) => services.send(this.attempts, request, body),
+      send: async (ticket, request, body) => {
+        const exchanged = await services.send(this.attempts, request, body);
+        inputs?.answer(ticket, ...exchanged);
+      },
     };
   }
 }

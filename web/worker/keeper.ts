@@ -19,6 +19,8 @@ export class Keeper {
   private readonly services: Services;
   private instance?: Instance;
   private inputs?: Inputs;
+  /** Waits until it is whole, which saves a crossing, but never lets a later call pass. */
+  private held?: Call;
   private ownership?: Promise<void>;
   private deaths = 0;
   private lastDeath = 0;
@@ -47,9 +49,23 @@ export class Keeper {
       this.calls.delete(call);
       this.checkRest();
     };
-    this.calls.set(call, this.inputs !== undefined);
-    if (this.inputs) call.deliver(this.inputs, false);
-    else this.start();
+    this.deliverHeld();
+    this.calls.set(call, false);
+    if (!this.inputs) {
+      this.start();
+      return;
+    }
+    this.held = call;
+    if (call.whole) call.whole.then(() => this.held === call && this.deliverHeld());
+    else this.deliverHeld();
+  }
+
+  private deliverHeld(): void {
+    const { held, inputs } = this;
+    this.held = undefined;
+    if (!held || !inputs) return;
+    this.calls.set(held, true);
+    held.deliver(inputs, false);
   }
 
   /** For `waitUntil`: resolves when there is nothing to do, or when an event has lasted long enough. */
@@ -104,7 +120,7 @@ export class Keeper {
   }
 
   private forget(): void {
-    this.instance = this.inputs = undefined;
+    this.instance = this.inputs = this.held = undefined;
     this.services.setBusy(false);
   }
 

@@ -64,9 +64,9 @@ function post(event: ExtendableMessageEvent, reply: object): void {
 }
 
 class Message implements PageMessage {
-  description = '';
   body: PageMessage['body'];
   settled = () => {};
+  private description: string;
   private readonly type: MessageType;
   private readonly facts: { fields: Record<string, unknown> } & Record<string, unknown>;
   private list: Record<string, unknown>[] = [];
@@ -99,7 +99,7 @@ class Message implements PageMessage {
       this.description = JSON.stringify(this.facts);
       this.list = [];
     }
-    inputs.message(this);
+    inputs.message(this, this.description);
   }
 
   items(...[json, bodies]: Parameters<PageMessage['items']>): void {
