@@ -1,0 +1,61 @@
+package syncer_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/fake"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// countLookups counts the receipts that are asked of the store from now on.
+func (r *rig) countLookups() *int {
+	count := new(int)
+	r.Store.ReadFate = func(queries []queue.Query) fake.Fate {
+		if queries[0].Table == queue.Receipts {
+			*count += len(queries)
+		}
+		return fake.Fate{WorkMs: 1}
+	}
+	return count
+}
+
+func TestAnAppsOwnUUIDsAreLookedUpOnlyOnceItHasNamedAWrite(t *testing.T) {
+	r := newRig(t, "")
+	r.pause()
+	made := r.queued("POST /notes 1").id
+	r.resume()
+	r.restart()
+	lookups := r.countLookups()
+	r.queued(fmt.Sprintf(`POST /notes [%q,%q]`, made, uuid(1)))
+	want(t, "lookups", *lookups, 1)
+
+	r.await(r.enqueue(uuid(2), "POST /notes 2", ""))
+	r.run(second)
+	r.restart()
+	r.queued(fmt.Sprintf(`POST /notes [%q]`, uuid(2)))
+	r.wantSent("POST /notes 1", fmt.Sprintf(`POST /notes [7,%q]`, uuid(1)), "POST /notes 2", "POST /notes [7]")
+}
+
+func TestDeliveredRowsGoInRunsAndStayGoneAfterAKill(t *testing.T) {
+	r := newRig(t, "")
+	r.pause()
+	for n := range 20 {
+		r.queued(fmt.Sprint("POST /notes ", n))
+	}
+	r.ask("SET_SETTINGS", `{"paused":false}`)
+	r.until(func() bool { return len(r.requests) == 10 })
+	want(t, "records while sending", r.rows(queue.Writes), 20)
+	r.restart()
+	r.run(second)
+	want(t, "requests, with the two that a kill repeats", len(r.requests), 22)
+	want(t, "records", r.rows(queue.Writes), 0)
+	want(t, "bodies", r.rows(queue.Bodies), 0)
+}
+
+func (r *rig) rows(table queue.Table) (count int) {
+	count = -1
+	r.Store.Read([]queue.Query{{Table: table, Through: queue.LastKey}}, func(rows [][]queue.Row, _ error) { count = len(rows[0]) })
+	r.until(func() bool { return count >= 0 })
+	return count
+}
