@@ -172,6 +172,26 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(texts(site.arrivals), expected);
   });
 
+  inChromium('a reply has left before its event ends, since an update can end the worker then', async (t) => {
+    const setUp = () => {
+      const { matchAll } = Clients.prototype;
+      Clients.prototype.matchAll = function (options) {
+        return new Promise((resolve) => setTimeout(resolve, 100)).then(() => matchAll.call(this, options));
+      };
+      self.addEventListener('message', (event) => {
+        if (event.data.type !== 'FLUSH_QUEUE') return;
+        const [port] = event.ports;
+        const [post, waitUntil] = [port.postMessage.bind(port), event.waitUntil.bind(event)];
+        port.postMessage = (reply) => self.seen.push('reply') && post(reply);
+        event.waitUntil = (rest) => waitUntil(rest.then(() => self.seen.push('end')));
+      });
+    };
+    const { tab } = await start(t, { setUp });
+    await tab.tell('FLUSH_QUEUE');
+    await until(() => inWorker(tab, () => self.seen.length === 2));
+    assert.deepEqual(await inWorker(tab, () => self.seen), ['reply', 'end']);
+  });
+
   inChromium('an update that skips waiting takes over from a worker that is backing off', async (t) => {
     const { site, tab } = await start(t);
     site.down = true;

@@ -10,6 +10,7 @@
 
 import assert from 'node:assert/strict';
 import { after, describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Profile } from './browser.js';
 import { Site } from './site.js';
 import { Tab } from './tab.js';
@@ -126,9 +127,16 @@ export async function deploy(site, tab, line) {
   });
 }
 
-/** Waits until no deployed worker is waiting to take over. */
+/** Waits until no deployed worker is waiting. Chromium can miss that the old one is idle, until it has another event. */
 export function takenOver(tab) {
-  return until(() => tab.page.evaluate(async () => !(await navigator.serviceWorker.ready).waiting));
+  return until(async () => {
+    await sleep(200);
+    return tab.page.evaluate(async () => {
+      const { active, waiting } = await navigator.serviceWorker.ready;
+      if (waiting) active.postMessage('nudge');
+      return !waiting;
+    });
+  });
 }
 
 /** Starts the worker afresh, as if that many days had passed. */

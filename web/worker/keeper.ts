@@ -5,6 +5,7 @@ import type { Call, Inputs } from './bridge.js';
 import { Instance, type Services } from './instance.js';
 import type { ModuleCache } from './module.js';
 import { activated, takeOwnership } from './ownership.js';
+import { inTurn } from './pages.js';
 import { messageOf } from './platform.js';
 
 /** After this many deaths in a row, calls are refused and the engine is left until the next one. */
@@ -87,9 +88,9 @@ export class Keeper {
     return this.rest.promise;
   }
 
-  /** It looks only once Go has finished its step, which may make it busy again. */
+  /** It looks once Go has finished its step, and the replies have left: a worker at rest can be ended at once. */
   private checkRest(): void {
-    if (this.rest) queueMicrotask(() => this.busy || this.calls.size > 0 || this.rest?.resolve());
+    if (this.rest) inTurn(() => this.busy || this.calls.size > 0 || this.rest?.resolve());
   }
 
   async start(): Promise<void> {
