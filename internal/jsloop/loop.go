@@ -33,14 +33,19 @@ func Run(input func()) {
 // Await runs done when a promise settles.
 func Await(promise js.Value, done func(js.Value, error)) {
 	var resolved, rejected js.Func
-	settle := func(value js.Value, err error) any {
+	settle := func(value js.Value, err error) {
 		resolved.Release()
 		rejected.Release()
 		Run(func() { done(value, err) })
-		return nil
 	}
-	resolved = js.FuncOf(func(_ js.Value, args []js.Value) any { return settle(args[0], nil) })
-	rejected = js.FuncOf(func(_ js.Value, args []js.Value) any { return settle(js.Undefined(), Error(args[0])) })
+	resolved = js.FuncOf(func(_ js.Value, args []js.Value) any {
+		settle(args[0], nil)
+		return nil
+	})
+	rejected = js.FuncOf(func(_ js.Value, args []js.Value) any {
+		settle(js.Undefined(), Error(args[0]))
+		return nil
+	})
 	promise.Call("then", resolved, rejected)
 }
 
