@@ -22,20 +22,20 @@ pack: node_modules
 test: test-go test-wasm test-browser
 
 test-go:
-	go test ./...
+	go test -vet=off ./... # `make lint` vets
 
 # wasmbrowsertest finds its browser by name on PATH, and fails if the environment is large.
 test-wasm: browsers
 	env -i HOME="$$HOME" PATH="$(CURDIR)/.tools/bin:$$PATH" $$(go env | grep -E '^GO(CACHE|MODCACHE|FLAGS|TOOLCHAIN)=' | tr -d "'") \
 		$(WASM) go test -exec "$$(go tool -n wasmbrowsertest)" ./internal/idbstore
 
-test-browser: build browsers node_modules
+test-browser: quick browsers node_modules
 	node --test --test-reporter=spec --test-concurrency=2 test/e2e/*.test.js
 
 lint: node_modules .tools/bin/golangci-lint
 	.tools/bin/golangci-lint run
 	$(WASM) .tools/bin/golangci-lint run ./wasm/... ./internal/bridge ./internal/idbstore ./internal/js...
-	npx biome ci --error-on-warnings
+	npx biome ci --colors=off --error-on-warnings
 	for config in $$(git ls-files '*/tsconfig.json' ':!examples'); do npx tsc -p $$config || exit; done
 
 bench: build browsers node_modules

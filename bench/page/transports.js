@@ -43,6 +43,12 @@ function bodyOf({ text, file }) {
   return form;
 }
 
+/** @param {Write} write @param {string} [id] */
+async function enqueue(write, id) {
+  await ask('ENQUEUE', { id, url: write.url, method: write.method, headers: headersOf(write), body: write.text });
+  return 202;
+}
+
 /**
  * Each resolves with the status once the whole answer is read.
  * @satisfies {Record<string, (write: Write) => Promise<number>>}
@@ -63,9 +69,6 @@ export const transports = {
       request.send(bodyOf(write));
     }),
 
-  async enqueue(write) {
-    const { id, url, method, text } = write;
-    await ask('ENQUEUE', { id, url, method, headers: headersOf(write), body: text });
-    return 202;
-  },
+  enqueue: (write) => enqueue(write, write.id),
+  enqueueUnnamed: (write) => enqueue(write),
 };

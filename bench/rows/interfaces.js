@@ -34,7 +34,7 @@ const inFiveTabs = (manager) => async (trial) => {
 /** @param {string} name @param {string} work @param {Side[]} sides @returns {Row} */
 const variant = (name, work, sides) => ({
   name,
-  rounds: 2,
+  rounds: 3,
   sides,
   lines: ['store', 'send'].map((figure) => speed(`${work}: ${figure}, per write`, { figure })),
 });
@@ -42,7 +42,7 @@ const variant = (name, work, sides) => ({
 /** @param {string} name @param {string} work @param {Side['run']} run @returns {Row} */
 const inFirefox = (name, work, run) => ({
   name,
-  rounds: 2,
+  rounds: 3,
   browser: 'firefox',
   sides: both(run),
   lines: [speed(`Firefox: ${work}`)],
@@ -51,7 +51,8 @@ const inFirefox = (name, work, run) => ({
 /** @type {Row[]} */
 export const interfaces = [
   variant('xhr', 'XHR', both(storeThenSend({}, 'xhr'))),
-  variant('enqueue', '`ENQUEUE`', both(storeThenSend({}, 'enqueue'))),
+  variant('enqueue', '`ENQUEUE`', both(storeThenSend({}, 'enqueueUnnamed'))),
+  variant('own-ids', "`ENQUEUE` with the app's own ids", both(storeThenSend({}, 'enqueue'))),
   variant('small', '100-byte bodies', both(storeThenSend({ body: 'small' }))),
   variant('large', '5 MB bodies', both(storeThenSend({ body: 'large', count: 3 }))),
   variant('uuids', 'Bodies of 100 unrelated UUIDs', both(storeThenSend({ body: 'uuids' }))),

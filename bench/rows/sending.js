@@ -43,7 +43,7 @@ function slowServer({ name, work, setup, batch, least, http2 }) {
   const warm = 20;
   return {
     name,
-    rounds: 3,
+    rounds: 5,
     site: { latencyMs: 40, http2 },
     sides: [
       ours(send(batch, { warm, merged: setup === 'coalesce' }), { query: { setup } }),
@@ -59,7 +59,7 @@ const overLanes = { count: 300, lists: 60 };
 export const sending = [
   {
     name: 'send',
-    rounds: 3,
+    rounds: 5,
     sides: [...both(send({ count: 1000 })), { label: 'bare fetch', run: (trial) => writeOnline(trial, 1000, 1000) }],
     lines: [
       speed('Send 1,000 in one lane, no latency', { least: 1.5 }),
@@ -90,7 +90,7 @@ export const sending = [
   }),
   {
     name: 'online',
-    rounds: 3,
+    rounds: 5,
     sides: [
       ours(async (trial) => {
         await trial.do('signIn');

@@ -56,7 +56,7 @@ async function readWarm(trial) {
 export const starting = [
   {
     name: 'read',
-    rounds: 3,
+    rounds: 5,
     sides: [
       ...readers(readWarm),
       { label: 'skipped listener', worker: 'listener', query: { setup: 'blank' }, run: readWarm },
@@ -77,19 +77,19 @@ export const starting = [
   },
   {
     name: 'cold',
-    rounds: 3,
+    rounds: 5,
     sides: both(firstWrite()),
     lines: [cost('First write to a stopped worker', { most: 5 })],
   },
   {
     name: 'cold-input',
-    rounds: 2,
+    rounds: 5,
     sides: [ours(firstWrite({ keyPress: true, manager: true })), workbox(firstWrite({ keyPress: true }))],
     lines: [speed('The same, 200 ms after a key press on a page that uses `swManager`', { least: 1 })],
   },
   {
     name: 'cold-backlog',
-    rounds: 1,
+    rounds: 2,
     sides: [ours(firstWrite({ held: 10_000 })), ours(firstWrite(), { label: 'none held' })],
     lines: [cost('First write to a stopped worker that holds 10,000', { beside: 'none held', most: 2 })],
   },

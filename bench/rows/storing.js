@@ -19,7 +19,7 @@ const noSync = 'Workbox without sync';
 /** @param {string} name @param {string} work @param {Side['run']} run @param {number} least @returns {Row} */
 const row = (name, work, run, least) => ({
   name,
-  rounds: 3,
+  rounds: 7,
   sides: [...both(run), workbox(run, { label: noSync, query: { setup: 'no-sync' } })],
   lines: [
     speed(work, { least }),

@@ -6,7 +6,7 @@
 //     });
 //   });
 //
-// A topic's file runs in Chromium. firefox.test.js runs the `inBoth` tests of every topic in one Firefox.
+// test/e2e runs every file of test/topics in each browser. For one alone, in Chromium: node --test test/topics/hooks.js
 
 import assert from 'node:assert/strict';
 import { after, describe, it } from 'node:test';
@@ -24,9 +24,10 @@ export function chooseFirefox() {
   browserName = 'firefox';
 }
 
-/** Opens a browser. Firefox would spend seconds optimising the module anew for every origin. */
+/** Opens a browser. Left to itself, each would compile or optimise the module anew for every test's origin. */
 export function openProfile(prefs) {
-  return Profile.open(browserName, { prefs: { 'javascript.options.wasm_optimizingjit': false, ...prefs } });
+  const args = browserName === 'chromium' ? ['--process-per-site'] : [];
+  return Profile.open(browserName, { args, prefs: { 'javascript.options.wasm_optimizingjit': false, ...prefs } });
 }
 
 function sharedProfile() {
