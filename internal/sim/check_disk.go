@@ -17,7 +17,7 @@ type outcome struct {
 
 // sawCommit judges each commit as a whole, at the moment when it becomes durable.
 func (s *sim) sawCommit(ops []queue.Op) {
-	var left, stuck []*write
+	var left, stuck, merged []*write
 	reported := map[*write]*reply{}
 	leave := func(from, through string) {
 		for _, w := range s.writes {
@@ -33,7 +33,9 @@ func (s *sim) sawCommit(ops []queue.Op) {
 		}
 		switch put := op.Through == ""; {
 		case op.Table == queue.Writes && put:
-			if w := s.sawRecord(op.Key, op.Text); w != nil {
+			if w := s.sawRecord(op.Key, op.Text); w != nil && w.state == queue.Merged {
+				merged = append(merged, w)
+			} else if w != nil {
 				stuck = append(stuck, w)
 			}
 		case op.Table == queue.Writes:
@@ -51,6 +53,9 @@ func (s *sim) sawCommit(ops []queue.Op) {
 			s.sawOutcomesDropped(op.Key, op.Through)
 		}
 	}
+	for _, w := range merged {
+		s.requireNoneBetween(w, w.into)
+	}
 	for _, w := range left {
 		s.sawLeave(w, reported[w])
 	}
@@ -59,8 +64,8 @@ func (s *sim) sawCommit(ops []queue.Op) {
 	}
 }
 
-// sawRecord returns the write if it has now become stuck.
-func (s *sim) sawRecord(key, text string) (stuck *write) {
+// sawRecord returns the write if it has now become stuck or merged.
+func (s *sim) sawRecord(key, text string) *write {
 	record, err := queue.ParseRecord(text)
 	s.require(err == nil, Stored, "the record %s cannot be read back: %v", text, err)
 	w := s.numbered(record.Headers)
@@ -80,6 +85,7 @@ func (s *sim) sawRecord(key, text string) (stuck *write) {
 	case w.state == queue.Merged:
 		s.require(s.byID[record.Has().Into.String()] != nil, Stored, "%v is merged into a write that is not stored", w)
 		s.sawMerge(w, s.byID[record.Has().Into.String()])
+		return w
 	case w.state.Stuck():
 		w.everFailed, w.clearedAt = true, s.tick
 		w.verdicts = slices.DeleteFunc(w.verdicts, func(o syncer.Outcome) bool { return o == syncer.Done })
@@ -101,6 +107,12 @@ func (s *sim) sawMerge(w, into *write) {
 	replaces := into.method == "DELETE" || into.method == w.method
 	s.require(w.route.Coalesce && w.resource == into.resource && w.method != "POST" && replaces && w.caughtAt < into.caughtAt && w.author == into.author,
 		Stored, "%v cannot stand for %v", into, w)
+}
+
+func (s *sim) requireNoneBetween(w, into *write) {
+	if w.appKey != "" && w.appKey == into.appKey {
+		return
+	}
 	for _, other := range s.writes {
 		between := other.author == w.author && other.handedOver == w.handedOver && w.caughtAt < other.caughtAt && other.caughtAt < into.caughtAt && other.live() && !other.streams
 		couldTell := w.holds(other) || other.holds(w) || other.lane == w.lane && other.method == "POST"

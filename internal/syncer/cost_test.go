@@ -53,6 +53,17 @@ func TestDeliveredRowsGoInRunsAndStayGoneAfterAKill(t *testing.T) {
 	want(t, "bodies", r.rows(queue.Bodies), 0)
 }
 
+func TestAPatchWaitsForAMergeThatIsUnderWay(t *testing.T) {
+	r := newRig(t, `"coalesce":true`)
+	r.pause()
+	r.queued(`PATCH /notes/1 {"a":1}`)
+	r.Store.ReadFate = func([]queue.Query) fake.Fate { return fake.Fate{WorkMs: 100} }
+	r.queued(`PATCH /notes/1 {"b":2}`)
+	r.ask("SET_SETTINGS", `{"paused":false}`)
+	r.run(second)
+	r.wantSent(`PATCH /notes/1 {"a":1,"b":2}`)
+}
+
 func (r *rig) rows(table queue.Table) (count int) {
 	count = -1
 	r.Store.Read([]queue.Query{{Table: table, Through: queue.LastKey}}, func(rows [][]queue.Row, _ error) { count = len(rows[0]) })

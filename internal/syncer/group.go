@@ -76,8 +76,10 @@ func (e *Engine) mergePatch(old, w *queue.Write) {
 		return
 	}
 	oldBody, oldEdits, edits := old.BodyID, len(old.Has().Edits), len(w.Has().Edits)
+	e.setPending(old, true)
 	e.setPending(w, true)
 	finish := func(body *newBody) {
+		e.setPending(old, false)
 		e.setPending(w, false)
 		unchanged := old.BodyID == oldBody && len(old.Has().Edits) == oldEdits && len(w.Has().Edits) == edits
 		if body != nil && unchanged && e.replaceable(w) == old {
