@@ -111,7 +111,8 @@ func (s *sim) name(w *write, id string) { w.id, s.byID[id] = id, w }
 func (s *sim) sawCatch(w *write) {
 	if w.stored && w.row == "" && !w.enqueued && !w.synced {
 		s.require(w.effects == 0 || w.everFailed, Identity, "%v has had its effect, and is dispatched again", w)
-		w.history = history{}
+		earlier := *w // its outcome is still that of the account that it had then
+		s.byID[w.id], w.history = &earlier, history{}
 	}
 	for _, other := range s.writes {
 		if other != w && w.appKey != "" && other.appKey == w.appKey {

@@ -230,7 +230,7 @@ func (e *Engine) findOrphans(done func(error)) {
 		cs := &e.callers
 		for _, rows := range results {
 			for _, row := range rows {
-				if w, err := queue.ParseRecord(row.Text); err == nil && w.Page != "" {
+				if w, err := queue.ParseRecord(row.Text); err == nil && w.Page != "" && !e.backlog.gone.has(w.Seq) {
 					name := orphanName{w.Page, w.Print}
 					cs.orphans[name], cs.orphaned = cs.orphans[name].With(w), cs.orphaned.With(w)
 				}
