@@ -77,7 +77,7 @@ export const starting = [
   },
   {
     name: 'cold',
-    rounds: 5,
+    rounds: 9,
     sides: both(firstWrite()),
     lines: [cost('First write to a stopped worker', { most: 5 })],
   },

@@ -16,10 +16,10 @@ export const store = (count, how) => async (trial) => {
 
 const noSync = 'Workbox without sync';
 
-/** @param {string} name @param {string} work @param {Side['run']} run @param {number} least @returns {Row} */
-const row = (name, work, run, least) => ({
+/** @param {string} name @param {string} work @param {Side['run']} run @param {number} least @param {number} rounds @returns {Row} */
+const row = (name, work, run, least, rounds) => ({
   name,
-  rounds: 7,
+  rounds,
   sides: [...both(run), workbox(run, { label: noSync, query: { setup: 'no-sync' } })],
   lines: [
     speed(work, { least }),
@@ -28,6 +28,6 @@ const row = (name, work, run, least) => ({
 });
 
 export const storing = [
-  row('store-one', 'Store one write, worker warm', store(100, 'writeInTurn'), 1),
-  row('store-many', 'Store 1,500 at once', store(1500, 'writeTogether'), 2),
+  row('store-one', 'Store one write, worker warm', store(100, 'writeInTurn'), 1, 21),
+  row('store-many', 'Store 1,500 at once', store(1500, 'writeTogether'), 2, 5),
 ];

@@ -30,7 +30,7 @@ async function store(trial, tus) {
 /** @type {Row} */
 export const upload = {
   name: 'upload',
-  rounds: 2,
+  rounds: 5,
   site: { tus: true },
   sides: [
     ours(

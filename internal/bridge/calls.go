@@ -3,6 +3,8 @@
 package bridge
 
 import (
+	"strconv"
+	"strings"
 	"syscall/js"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
@@ -14,7 +16,15 @@ import (
 
 // Incoming reads a CaughtWrite.
 func Incoming(call js.Value, description string, body js.Value) syncer.Incoming {
-	in := syncer.Incoming{Caller: caller{call}}
+	parts := strings.SplitN(description, "\x00", 7)
+	for i := range parts {
+		parts[i] = strings.Clone(parts[i]) // or the write would keep all of the description, and the token in it
+	}
+	route, _ := strconv.Atoi(parts[0])
+	in := syncer.Incoming{
+		Route: route, Method: parts[1], URL: parts[2], Headers: queue.Headers(parts[3]), Options: parts[4],
+		Page: parts[5], Lane: parts[6], Caller: caller{call},
+	}
 	in.Read = func(done func(queue.Bytes, error)) {
 		read := func(body js.Value, err error) { done(jsbytes.Of(body), err) }
 		if body.IsUndefined() {
@@ -23,21 +33,16 @@ func Incoming(call js.Value, description string, body js.Value) syncer.Incoming 
 			read(body, nil)
 		}
 	}
-	describe(description, &in.Route, func(f *jsontext.Form) {
-		f.Str("method", &in.Method)
-		f.Str("url", &in.URL)
-		f.Str("headers", (*string)(&in.Headers))
-		f.Raw("options", &in.Options)
-		f.Str("lane", &in.Lane)
-		f.Str("page", &in.Page)
-	})
 	return in
 }
 
 // Message reads a PageMessage.
 func Message(call js.Value, description string) syncer.Message {
 	m := syncer.Message{Reply: reply{call}, Body: jsbytes.Of(call.Get("body"))}
-	describe(description, &m.Route, func(f *jsontext.Form) {
+	// The glue wrote it, and has the types right. Text that is not well formed reads as empty.
+	_ = jsontext.Decode(description, func(f *jsontext.Form) {
+		route, _ := f.Value("route").Float()
+		m.Route = int(route)
 		f.Str("type", &m.Type)
 		f.Raw("fields", &m.Fields)
 		f.Str("bodyType", &m.BodyType)
@@ -45,15 +50,6 @@ func Message(call js.Value, description string) syncer.Message {
 		f.Str("lane", &m.Lane)
 	})
 	return m
-}
-
-func describe(description string, route *int, bind func(*jsontext.Form)) {
-	// The glue wrote it, and has the types right. Text that is not well formed reads as empty.
-	_ = jsontext.Decode(description, func(f *jsontext.Form) {
-		index, _ := f.Value("route").Float()
-		*route = int(index)
-		bind(f)
-	})
 }
 
 type caller struct{ call js.Value }

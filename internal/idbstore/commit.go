@@ -99,13 +99,12 @@ func (c *connection) commit(ops []queue.Op, durable bool, ended func(error)) err
 func (c *connection) listen() {
 	for _, event := range []string{"complete", "abort"} {
 		c.raw.Call("addEventListener", event, js.FuncOf(func(_ js.Value, args []js.Value) any {
-			txn := args[0].Get("target")
-			if !txn.Get("oncomplete").IsNull() { // a read, which listens for itself
+			if c.reads > 0 && !args[0].Get("target").Get("oncomplete").IsNull() { // a read, which listens for itself
 				return nil
 			}
 			var err error
 			if event == "abort" {
-				err = jsloop.Error(txn.Get("error"))
+				err = jsloop.Error(args[0].Get("target").Get("error"))
 			}
 			jsloop.Run(func() {
 				ended := c.commits[0]

@@ -50,6 +50,7 @@ type connection struct {
 	raw js.Value // the library has no getAll
 
 	commits []func(error) // those under way. Each has Notes in its scope, so they end in order.
+	reads   int           // under way
 }
 
 // New calls opened with each IDBDatabase, for someone to close if Go dies.

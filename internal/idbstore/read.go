@@ -52,6 +52,7 @@ func (c *connection) read(queries []queue.Query, ended func([][]queue.Row, error
 	var listener js.Func
 	listener = js.FuncOf(func(_ js.Value, args []js.Value) any {
 		listener.Release()
+		c.reads--
 		jsloop.Run(func() {
 			if args[0].Get("type").String() == "complete" {
 				ended(rowsOf(queries, requests), nil)
@@ -61,6 +62,7 @@ func (c *connection) read(queries []queue.Query, ended func([][]queue.Row, error
 		})
 		return nil
 	})
+	c.reads++
 	txn.Set("oncomplete", listener)
 	txn.Set("onabort", listener)
 	return nil

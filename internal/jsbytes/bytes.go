@@ -18,9 +18,9 @@ var (
 )
 
 type array struct {
-	value js.Value
-	size  int64
-	whole bool // it is all of its buffer
+	value  js.Value
+	size   int64
+	buffer js.Value // if it is all of one
 }
 
 type blob struct {
@@ -47,7 +47,7 @@ func OfBuffer(buffer js.Value) queue.Chunk {
 		return nil
 	}
 	value := uint8Array.New(buffer)
-	return array{value, count(int64(value.Length())), true}
+	return array{value, count(int64(value.Length())), buffer}
 }
 
 // Of wraps an ArrayBuffer or a Blob. Anything else gives nil.
@@ -64,7 +64,7 @@ func Of(value js.Value) queue.Bytes {
 func OfText(text string) queue.Chunk {
 	value := uint8Array.New(len(text))
 	js.CopyBytesToJS(value, []byte(text))
-	return array{value, int64(len(text)), true}
+	return array{value, int64(len(text)), value.Get("buffer")}
 }
 
 // Value is a Uint8Array, a Blob or null.
@@ -89,10 +89,10 @@ func Storable(bytes queue.Bytes) js.Value {
 	a, ok := bytes.(array)
 	if !ok {
 		return Value(bytes)
-	} else if !a.whole {
-		a.value = a.value.Call("slice")
+	} else if a.buffer.IsUndefined() {
+		return a.value.Call("slice").Get("buffer")
 	}
-	return a.value.Get("buffer")
+	return a.buffer
 }
 
 // Join gives a Blob, which the browser may keep on disk. But making one is a round trip to another
@@ -113,7 +113,7 @@ func Join(parts []queue.Bytes) queue.Bytes {
 		joined.Call("set", values[i], at)
 		at += part.Size()
 	}
-	return array{joined, count(size), true}
+	return array{joined, count(size), joined.Get("buffer")}
 }
 
 func (a array) Size() int64 { return a.size }
@@ -122,7 +122,7 @@ func (a array) Slice(from, to int64) queue.Bytes {
 	if to-from == a.size {
 		return a
 	}
-	return array{a.value.Call("subarray", from, to), to - from, false}
+	return array{a.value.Call("subarray", from, to), to - from, js.Undefined()}
 }
 
 func (a array) Load(done func(queue.Chunk, error)) { done(a, nil) }

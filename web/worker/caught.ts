@@ -41,7 +41,8 @@ function describe(
   const options: RequestInit = { credentials, redirect, referrer, referrerPolicy };
   if (request.mode === 'same-origin') options.mode = request.mode;
   const headers = headerLines(request.headers, browsersOwn);
-  return JSON.stringify({ method, url: url.href, headers, options, route, lane, page: clientId });
+  // Every write passes here, and this is cheaper for Go to read than JSON. Only the lane could hold a NUL.
+  return [route, method, url.href, headers, JSON.stringify(options), clientId, lane].join('\0');
 }
 
 export class Caught implements CaughtWrite {
