@@ -35,4 +35,6 @@ test('the check finds each broken promise', () => {
   assert.deepEqual(check(ledger, ['a 10', 'b 2', 'a 1']), ['out of order: a 1']);
   assert.deepEqual(check([], ['c 4']), ['never written: c 4']);
   assert.deepEqual(check([{ text: 'a 1', status: 503 }], []), ['refused with 503: a 1']);
+  assert.deepEqual(check([{ text: 'a 1', status: 401 }], [], true), []);
+  assert.deepEqual(check([{ text: 'a 1', status: 401 }], ['a 1'], true), ['refused with 401: a 1']);
 });

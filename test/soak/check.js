@@ -12,9 +12,11 @@ export const wasAccepted = ({ status }) => status !== null && status >= 200 && s
 /**
  * @param {Entry[]} ledger
  * @param {string[]} effects The text of each commit, in order.
+ * @param {boolean} mayPassBy Firefox can send a request straight to the server as a worker ends. That has no token, so
+ *   its caller gets 401, and it must have no effect.
  * @returns {string[]} Each broken promise.
  */
-export function check(ledger, effects) {
+export function check(ledger, effects, mayPassBy = false) {
   const violations = [];
   const counts = new Map(ledger.map(({ text }) => [text, 0]));
   const latest = new Map();
@@ -32,6 +34,7 @@ export function check(ledger, effects) {
   }
   for (const entry of ledger) {
     if (wasAccepted(entry) && counts.get(entry.text) === 0) violations.push(`lost: ${entry.text}`);
+    if (mayPassBy && entry.status === 401 && counts.get(entry.text) === 0) continue;
     // Every fault of a soak passes, so no caller should be refused.
     if (!wasAccepted(entry) && entry.status) violations.push(`refused with ${entry.status}: ${entry.text}`);
   }

@@ -23,6 +23,7 @@ const LABELS = {
   queued: '  got 202',
   answered: "  got the server's answer",
   errored: '  got a network error',
+  passedBy: '  passed the worker by, and got 401',
   killed: '  died with the browser',
   effects: 'effects on the server',
   attempts: 'attempts that reached it',

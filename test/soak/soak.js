@@ -47,12 +47,13 @@ export async function soak(plan) {
   const { ledger, effects, tally } = run;
   const count = (which) => ledger.filter(which).length;
   return {
-    violations: [...troubles, ...check(ledger, effects)],
+    violations: [...troubles, ...check(ledger, effects, plan.browser === 'firefox')],
     figures: {
       writes: ledger.length,
       queued: count(({ status }) => status === 202),
       answered: count((entry) => wasAccepted(entry) && entry.status !== 202),
       errored: count(({ status }) => status === 0),
+      passedBy: count(({ status }) => status === 401),
       killed: count(({ status }) => status === null),
       effects: effects.length,
       ...tally,
