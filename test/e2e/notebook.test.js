@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import axe from 'axe-core';
 import { Profile } from '../support/browser.js';
 import { NotebookPage, synced, waiting } from '../support/notebook-page.js';
@@ -157,7 +158,9 @@ test('a delete that fails for good while no page is open can be undone', async (
   await app.shows({ text: 'keep', mark: 'Waiting to delete' });
   await app.page.close();
   await server.setFaults({ failing: true });
-  await until(async () => (await server.getFaults()).spoiled >= 2);
+  // An attempt that was cut just as the server came back has spent the retry, so there may be one 500 or two.
+  await until(async () => (await server.getFaults()).spoiled >= 1);
+  await sleep(500);
 
   const next = await NotebookPage.open(t, chromium, server);
   await next.shows({ text: 'keep', mark: 'Not deleted' });

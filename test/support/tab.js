@@ -65,6 +65,15 @@ async function register() {
   });
 }
 
+/** Firefox fails to open a tab while the one in front is closing, so tabs open and close in turn. */
+let lastTurn = Promise.resolve();
+
+function inTurn(change) {
+  const turn = lastTurn.then(change);
+  lastTurn = turn.catch(() => {});
+  return turn;
+}
+
 export class Tab {
   /**
    * @param t the test whose end closes the tab, or null
@@ -72,7 +81,7 @@ export class Tab {
    */
   static async open(t, profile, site, options = {}) {
     const tab = new Tab();
-    tab.page = await profile.browser.newPage();
+    tab.page = await inTurn(() => profile.browser.newPage());
     t?.after(() => tab.close());
     await tab.page.goto(`${site.url}/`);
     await tab.page.evaluate(equip);
@@ -81,7 +90,7 @@ export class Tab {
   }
 
   async close() {
-    if (this.page.browser().connected && !this.page.isClosed()) await this.page.close();
+    await inTurn(() => this.page.browser().connected && !this.page.isClosed() && this.page.close());
   }
 
   ask(type, fields = {}) {

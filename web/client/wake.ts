@@ -14,6 +14,7 @@ const LEAST_DELAY_MS = 500;
 const MOST_DELAY_MS = 1e9;
 
 let dueTimer: number | undefined;
+let statusTimer: number | undefined;
 let lastInput = -Infinity;
 
 export async function wake(online?: boolean): Promise<void> {
@@ -34,6 +35,7 @@ function wakeOnInput({ timeStamp }: Event): void {
 export function startWaking(): void {
   on('QUEUE_STATUS', ({ nextAttemptAt, isSyncing, pull }) => {
     clearTimeout(dueTimer);
+    clearTimeout(statusTimer);
     const now = Date.now();
     const due = Math.min(
       nextAttemptAt ?? Infinity,
@@ -42,6 +44,12 @@ export function startWaking(): void {
     );
     const delay = Math.min(Math.max(due - now, LEAST_DELAY_MS), MOST_DELAY_MS);
     if (due < Infinity) dueTimer = setTimeout(() => wakeAndLook(), delay);
+  });
+  // The status that says when follows a moment later, unless the worker is stopped in between.
+  on('REQUEST_SYNC_FAILED', ({ willRetry }) => {
+    if (!willRetry) return;
+    clearTimeout(statusTimer);
+    statusTimer = setTimeout(() => wakeAndLook(), SENDING_CHECK_MS);
   });
   addEventListener('online', () => wakeAndLook(true));
   // A page in the background may have slept through `online`, and through events.
