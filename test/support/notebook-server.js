@@ -12,6 +12,8 @@ import { promisify } from 'node:util';
 const root = fileURLToPath(new URL('../..', import.meta.url));
 
 let program;
+/** A browser still has a worker and a database for each of these. */
+const usedPorts = new Set();
 
 /** The server is a tool in go.mod, so Go builds it into its cache, which test files can share. */
 async function build() {
@@ -27,6 +29,11 @@ export class NotebookServer {
     server.data = await mkdtemp(join(tmpdir(), 'outbox-notes-'));
     server.flags = ['-data', server.data, '-web', web, '-token-lifetime', tokenLifetime];
     await server.start();
+    if (port === 0 && usedPorts.has(server.port)) {
+      await server.close();
+      return NotebookServer.open({ web, tokenLifetime });
+    }
+    usedPorts.add(server.port);
     return server;
   }
 

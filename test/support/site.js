@@ -81,8 +81,9 @@ export class Site {
     return site;
   }
 
+  /** Keeps the port, or a later site could get it, and with it this one's worker, database and retries. */
   close() {
-    this.server.close();
+    this.server.on('connection', (socket) => socket.destroy()).unref();
     this.server.closeAllConnections();
   }
 
