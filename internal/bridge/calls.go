@@ -60,6 +60,8 @@ func (c caller) Answer(answer *syncer.Answer) {
 	c.call.Call("answer", answer.Response)
 }
 
+func (c caller) Expect(id queue.ID, reason string) { c.call.Call("expect", id.String(), reason) }
+
 func (c caller) Queued(id queue.ID, reason, listed string) {
 	c.call.Call("queued", id.String(), reason, listed)
 }

@@ -84,6 +84,8 @@ func (c *caller) Answer(answer *syncer.Answer) {
 	c.sim.sawAnswerToCaller(c.write, answer)
 }
 
+func (c *caller) Expect(queue.ID, string) {}
+
 func (c *caller) Queued(id queue.ID, reason, listed string) {
 	c.sim.requireNoToken(listed)
 	c.hear = func() {

@@ -171,6 +171,18 @@ func (e *Engine) review(w *queue.Write) {
 	}
 }
 
+// forewarnCaller lets a lone write's 202 be made during its commit. In a burst there is no such idle time.
+func (e *Engine) forewarnCaller() {
+	if len(e.callers.waiting) != 1 || !e.journal.inFlight {
+		return
+	}
+	if w := e.callers.waiting[0]; w.State == queue.Storing {
+		if reason := e.whyQueued(w); reason != "" {
+			e.callers.of[w][0].Expect(w.ID, reason)
+		}
+	}
+}
+
 // whyQueued is empty while w is on its way.
 func (e *Engine) whyQueued(w *queue.Write) string {
 	if w.State == queue.Running {

@@ -100,6 +100,7 @@ func (e *Engine) advance() {
 	e.reviewCallers()
 	e.sendLookups()
 	e.commit()
+	e.forewarnCaller()
 
 	busy := e.jobs > 0 || e.lanes.running > 0 || e.journal.busy() || e.lanes.pacing
 	if !busy && e.backlog.loaded {

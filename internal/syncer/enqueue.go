@@ -165,6 +165,8 @@ func (c enqueuer) Present(done func(bool)) { done(false) }
 
 func (c enqueuer) Answer(*Answer) {}
 
+func (c enqueuer) Expect(queue.ID, string) {}
+
 func (c enqueuer) Heard(done func()) { done() }
 
 func (c enqueuer) Queued(id queue.ID, _, _ string) {

@@ -89,6 +89,8 @@ type Caller interface {
 	// Present says whether an answer would still reach the app.
 	Present(done func(bool))
 	Answer(answer *Answer)
+	// Expect says how Queued is likely to be called, once the write is stored. It promises nothing.
+	Expect(id queue.ID, reason string)
 	// Queued gets the listed write, as JSON, if the route has a queuedResponse hook.
 	Queued(id queue.ID, reason, listed string)
 	Refuse(code, message string)

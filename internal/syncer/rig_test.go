@@ -139,8 +139,9 @@ type fetch struct {
 	readMs    int64 // until its body is at hand
 	hookMs    int64 // that queuedResponse takes
 
-	heard string // a status, "202 reason" or a refusal's code
-	id    string
+	heard    string // a status, "202 reason" or a refusal's code
+	id       string
+	expected string // "id reason"
 }
 
 func (r *rig) write(line string) *fetch { return r.fetch(fetch{line: line}) }
@@ -172,6 +173,7 @@ type caller struct {
 
 func (c caller) Present(done func(bool))              { c.worker.Later(1, func() { done(true) }) }
 func (c caller) Answer(answer *syncer.Answer)         { c.heard = fmt.Sprint(answer.Status) }
+func (c caller) Expect(id queue.ID, reason string)    { c.expected = id.String() + " " + reason }
 func (c caller) Queued(id queue.ID, reason, _ string) { c.heard, c.id = "202 "+reason, id.String() }
 func (c caller) Heard(done func())                    { c.worker.Later(c.hookMs, done) }
 func (c caller) Refuse(code, _ string)                { c.heard = code }

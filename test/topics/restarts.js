@@ -29,6 +29,16 @@ async function stopAndStall(tab) {
   await until(() => tab.page.evaluate(() => !!window.unstall));
 }
 
+/** Runs in the worker, which does nothing more once the browser has taken its answer to a fetch. */
+function freezeAfterAnswering() {
+  const { respondWith } = FetchEvent.prototype;
+  FetchEvent.prototype.respondWith = async function (response) {
+    respondWith.call(this, response);
+    for (let turns = 0; turns < 10; turns++) await response;
+    for (;;);
+  };
+}
+
 const clearCaches = (tab) =>
   tab.page.evaluate(async () => Promise.all((await caches.keys()).map((name) => caches.delete(name))));
 
@@ -76,6 +86,19 @@ topic('Stops, kills and updates', () => {
     await tab.drained();
     assert.deepEqual([keyCount(site.arrivals), site.effects.length], [2, 2]);
   });
+
+  for (const [when, prepare] of Object.entries({
+    'made during the commit': ({ tab }) => tab.pause(),
+    'made after an attempt': ({ site }) => site.answer(500),
+  })) {
+    inChromium(`a stop does not cut off the body of a 202 ${when}`, async (t) => {
+      const { site, tab } = await start(t, { config: { retry: NEVER }, setUp: freezeAfterAnswering });
+      await prepare({ site, tab });
+      const response = await tab.page.evaluateHandle(() => fetch('/api/notes', { method: 'POST', body: 'a' }));
+      await stopWorker(tab.page);
+      assertHas(await response.evaluate((answer) => answer.json()), { queued: true });
+    });
+  }
 
   inBoth('two identical POSTs on purpose, with a stop between them, have two effects', async (t) => {
     const { site, tab } = await start(t, { config: { retry: NEVER } });

@@ -14,6 +14,20 @@ function breakReads(times) {
   };
 }
 
+/** Runs in the worker. The engine hears that its first write is stored only when `self.release` is called. */
+function holdFirstWrite() {
+  IDBDatabase.prototype.addEventListener = function (type, listener, options) {
+    const hear = (event) => {
+      if (self.release || !event.target.objectStoreNames.contains('bodies') || event.target.mode === 'readonly') {
+        listener(event);
+      } else {
+        self.release = () => listener(event);
+      }
+    };
+    EventTarget.prototype.addEventListener.call(this, type, hear, options);
+  };
+}
+
 /** Leaves 'a', 'b' and 'c' queued and paused, and the worker stopped. */
 async function queueAndStop(tab) {
   await tab.pause();
@@ -34,6 +48,18 @@ const deleteDatabase = (tab) =>
   inDatabase(tab, async () => void (await window.result(indexedDB.deleteDatabase(window.databaseName))));
 
 topic('Storage and engine faults', () => {
+  inBoth('a 202 gives the reason that holds when the commit ends', async (t) => {
+    const { tab } = await start(t, { setUp: holdFirstWrite, signIn: false });
+    const answer = tab.write('POST', '/api/notes', 'a');
+    await until(() => inWorker(tab, () => !!self.release));
+    const paused = tab.pause();
+    await until(async () => (await tab.tell('GET_STATUS')).paused);
+    await inWorker(tab, () => self.release());
+    const { json, queued } = await answer;
+    assert.deepEqual(json, { queued: true, id: queued, reason: 'offline' });
+    await paused;
+  });
+
   inBoth('a database that is closed between two writes is reopened', async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => {

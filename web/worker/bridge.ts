@@ -49,6 +49,7 @@ export interface CaughtWrite extends Call {
   response: Promise<Response>;
   present(): Promise<boolean>;
   answer(response: () => Response): void;
+  expect(id: string, reason: QueuedReason): void;
   queued(id: string, reason: QueuedReason, listed: string): void;
 }
 

@@ -45,12 +45,20 @@ function describe(
   return [route, method, url.href, headers, JSON.stringify(options), clientId, lane].join('\0');
 }
 
+const queuedText = (id: string, reason: QueuedReason): string =>
+  JSON.stringify({ queued: true, id, reason } satisfies QueuedBody);
+
+/** A stream would be quicker than either kind of body, but it is cut off if the worker stops. */
+const accepted = (id: string, body: string | Blob): Response =>
+  new Response(body, { status: 202, headers: { 'content-type': 'application/json', 'outbox-queued': id } });
+
 export class Caught implements CaughtWrite {
   readonly response: Promise<Response>;
   body: CaughtWrite['body'];
   readonly whole: Promise<void>;
   settled = () => {};
   private bodyRead?: Awaited<CaughtWrite['body']>;
+  private expected?: { text: string; response: Response };
   private resolve: (response: Response | Promise<Response>) => void = () => {};
 
   constructor(
@@ -86,9 +94,16 @@ export class Caught implements CaughtWrite {
     this.end(response());
   }
 
+  /** Chromium turns a body into a Blob, and waits for another process as it does. That can overlap the commit. */
+  expect(id: string, reason: QueuedReason): void {
+    const text = queuedText(id, reason);
+    this.expected ??= { text, response: accepted(id, new Blob([text])) };
+  }
+
   queued(id: string, reason: QueuedReason, listed: string): void {
-    const headers = { 'outbox-queued': id };
-    const plain = () => Response.json({ queued: true, id, reason } satisfies QueuedBody, { status: 202, headers });
+    const { expected } = this;
+    const text = queuedText(id, reason);
+    const plain = () => (expected?.text === text ? expected.response : accepted(id, text));
     const { queuedResponse, timeoutMs = 30_000 } = this.route;
     if (!queuedResponse || !listed) {
       this.end(plain());
@@ -117,7 +132,7 @@ export class Caught implements CaughtWrite {
   /** Go may hold this object until its next collection, so it lets go of all that is large. */
   private end(response: Response | Promise<Response>): void {
     this.resolve(response);
-    this.event = undefined;
+    this.event = this.expected = undefined;
     this.bodyRead = null;
     this.body = Promise.resolve(null);
     this.settled();
