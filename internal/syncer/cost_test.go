@@ -2,6 +2,7 @@ package syncer_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/fake"
@@ -82,4 +83,46 @@ func TestOnlyALoneWriteThatMustWaitHasItsAnswerMadeEarly(t *testing.T) {
 	r.until(func() bool { return first.heard != "" })
 	want(t, "expected in a burst", first.expected, "")
 	r.until(func() bool { return next.heard != "" })
+}
+
+func TestWritesThatArriveDuringACommitShareTheNext(t *testing.T) {
+	r := newRig(t, "")
+	r.pause()
+	r.run(second)
+	commits := 0
+	r.Store.CommitFate = func([]queue.Op) fake.Fate {
+		commits++
+		return fake.Fate{WorkMs: 1}
+	}
+	var last *fetch
+	for n := range 50 {
+		last = r.write(fmt.Sprint("POST /notes ", n))
+	}
+	r.until(func() bool { return last.heard != "" })
+	want(t, "commits", commits, 2)
+}
+
+func TestStoringDoesNotWaitForTheBacklog(t *testing.T) {
+	r := newRig(t, "")
+	r.addBacklog()
+	r.run(second)
+	r.restart()
+	began := r.Clock.Steady
+	want(t, "the answer", r.queued("POST /notes 1").heard, "202 offline")
+	want(t, "waited for the 100 ms load", r.Clock.Steady-began >= 100, false)
+}
+
+func TestStatusIsThrottled(t *testing.T) {
+	r := newRig(t, "")
+	r.pause()
+	r.run(second)
+	r.events = nil
+	for n := range 100 {
+		r.write(fmt.Sprint("POST /notes ", n))
+		r.run(5)
+	}
+	r.run(second)
+	if len(r.events) > 11 || !strings.Contains(r.events[len(r.events)-1], `"totalQueued":100`) {
+		t.Errorf("100 writes in 500 ms are told as %q", r.events)
+	}
 }

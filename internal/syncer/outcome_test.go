@@ -2,6 +2,7 @@ package syncer_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -191,5 +192,22 @@ func TestRetryAfterHoldsTheOriginThroughAnything(t *testing.T) {
 		r.ask("WAKE", `{"online":true}`)
 		r.run(2 * day)
 		r.wantGaps(0.001, seconds)
+	}
+}
+
+func TestALargeBodyHasASecondMoreForEach32KiB(t *testing.T) {
+	r := newRig(t, `"timeoutMs":1000`)
+	r.queued("POST /notes 1")
+	r.queued("POST /notes " + strings.Repeat("1", 320<<10))
+	want(t, "a small body's timeout", r.requests[0].TimeoutMs, second)
+	want(t, "a large body's timeout", r.requests[1].TimeoutMs, 11*second)
+}
+
+func TestAFailingPullBacksOff(t *testing.T) {
+	r := newRig(t, "", `"pull":{}`, `"retry":{"jitter":0}`)
+	r.serve = func(syncer.Request) syncer.Answer { return syncer.Answer{Status: 500} }
+	r.until(func() bool { return len(r.requests) == 5 })
+	for i, seconds := range []int64{1, 2, 4, 8} {
+		want(t, "the seconds between pulls", (r.requests[i+1].at-r.requests[i].at)/second, seconds)
 	}
 }
