@@ -1,1 +1,4 @@
-import '../topics/index.js';
+import { chooseBrowser } from '../support/suite.js';
+
+chooseBrowser('chromium');
+await import('../topics/index.js');

@@ -1,4 +1,4 @@
-import { chooseFirefox } from '../support/suite.js';
+import { chooseBrowser } from '../support/suite.js';
 
-chooseFirefox();
+chooseBrowser('firefox');
 await import('../topics/index.js');

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import puppeteer from 'puppeteer-core';
 import { until } from './until.js';
+import { WebKitBrowser } from './webkit.js';
 
 const finder = fileURLToPath(new URL('../../scripts/find-browser', import.meta.url));
 
@@ -26,7 +27,7 @@ const firefoxArgs = ['--remote-allow-system-access'];
 
 /** A browser profile on disk, which outlives the processes that open it. */
 export class Profile {
-  /** @param {'chromium' | 'firefox'} name */
+  /** @param {'chromium' | 'firefox' | 'webkit'} name */
   static async open(name, { args = [], prefs = {} } = {}) {
     const profile = new Profile();
     profile.name = name;
@@ -43,7 +44,7 @@ export class Profile {
   }
 
   async start() {
-    this.browser = await puppeteer.launch(this.options);
+    this.browser = await (this.name === 'webkit' ? WebKitBrowser : puppeteer).launch(this.options);
   }
 
   /** Ends every process of the browser with SIGKILL. `start` brings it back. */
@@ -98,8 +99,9 @@ async function stopFirefoxWorker(page) {
   if (result.type !== 'success') throw new Error(result.exceptionDetails.text);
 }
 
-/** Stops the worker of this page's origin alone, so other tests can run beside it. */
+/** Stops the worker of this page's origin alone, so other tests can run beside it. In WebKit it stops every worker. */
 export async function stopWorker(page) {
+  if (page.browser() instanceof WebKitBrowser) return page.browser().stopWorkers();
   if ((await page.browser().version()).startsWith('firefox')) return stopFirefoxWorker(page);
   return withWorker(page, new URL(page.url()).origin, async (session, { versionId, runningStatus }) => {
     let stopped = runningStatus === 'stopped';

@@ -1,12 +1,14 @@
 // Topics whose tests share one browser and run side by side, each on its own origin.
 //
 //   topic('Hooks', () => {
-//     inBoth('a name', async (t) => {
+//     inAll('a name', async (t) => {
 //       const { site, tab } = await start(t, { route: { beforeSend: (headers) => headers.set('X-A', '1') } });
 //     });
 //   });
 //
-// test/e2e runs every file of test/topics in each browser. For one alone, in Chromium: node --test test/topics/hooks.js
+// test/e2e runs every file of test/topics in each browser. To run one alone, by default in Chromium:
+//
+//   BROWSER=webkit node --test test/topics/hooks.js
 
 import assert from 'node:assert/strict';
 import { after, describe, it } from 'node:test';
@@ -16,12 +18,12 @@ import { Site } from './site.js';
 import { Tab } from './tab.js';
 import { until } from './until.js';
 
-export let browserName = 'chromium';
-let shared;
+// Desktops set BROWSER too, to a program that opens links.
+export let browserName = ['firefox', 'webkit'].find((name) => name === process.env.BROWSER) ?? 'chromium';
 
 /** Call before any topic is loaded. */
-export function chooseFirefox() {
-  browserName = 'firefox';
+export function chooseBrowser(name) {
+  browserName = name;
 }
 
 /** Opens a browser. Left to itself, each would compile or optimise the module anew for every test's origin. */
@@ -30,24 +32,42 @@ export function openProfile(prefs) {
   return Profile.open(browserName, { args, prefs: { 'javascript.options.wasm_optimizingjit': false, ...prefs } });
 }
 
-function sharedProfile() {
-  shared ??= openProfile();
-  return shared;
+const opened = [];
+const idle = [];
+const lent = new WeakMap();
+
+/** The browser for a test. Stopping a worker in WebKit stops them all, so there no two running tests share one. */
+export function sharedProfile(t) {
+  if (!lent.has(t)) {
+    if (idle.length === 0) idle.push(opened[opened.push(openProfile()) - 1]);
+    lent.set(t, idle[0]);
+    if (browserName === 'webkit') {
+      idle.shift();
+      t.after(() => idle.push(lent.get(t)));
+    }
+  }
+  return lent.get(t);
 }
 
-after(async () => (await shared)?.close());
+after(() => Promise.all(opened.map(async (profile) => (await profile).close())));
 
 export function topic(name, define) {
   describe(`${name} (${browserName})`, { concurrency: 4 }, define);
 }
 
-export function inBoth(name, run) {
+export function inAll(name, run) {
   it(name, { timeout: 120_000 }, run);
 }
 
-/** For what Firefox lacks, and for rules of the engine that owe nothing to the browser. */
+/** For what the other browsers lack, and for rules of the engine that owe nothing to the browser. */
 export function inChromium(name, run) {
-  if (browserName === 'chromium') inBoth(name, run);
+  if (browserName === 'chromium') inAll(name, run);
+}
+
+/** For a test that cannot apply to WebKit. The report gives the reason. */
+export function exceptInWebKit(reason, name, run) {
+  if (browserName === 'webkit') it(name, { skip: reason });
+  else inAll(name, run);
 }
 
 export const QUICK = { baseDelayMs: 40, maxDelayMs: 200, jitter: 0 };
@@ -99,7 +119,7 @@ export async function start(t, options = {}) {
     script: `(${hostListener})();\n(${setUp})();`,
     ...siteOptions,
   });
-  const open = async (tabOptions) => Tab.open(t, profile ?? (await sharedProfile()), site, tabOptions);
+  const open = async (tabOptions) => Tab.open(t, profile ?? (await sharedProfile(t)), site, tabOptions);
   const tab = await open({ register });
   if (signIn && register !== false) await tab.tell('SET_TOKEN', signIn);
   return { site, tab, open };

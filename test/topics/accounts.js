@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
 import { recordTexts } from '../support/database.js';
-import { assertHas, inBoth, inChromium, inWorker, jwt, start, texts, tokens, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, inWorker, jwt, start, texts, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const HOME = { token: 'home-token', account: 'Home' };
@@ -15,7 +15,7 @@ topic('Accounts', () => {
     ['named', HOME, WORK],
     ['JWT', { token: jwt({ sub: 'home' }) }, { token: jwt({ sub: 'work' }) }],
   ]) {
-    inBoth(`a second ${kind} account never sends, lists or hears of the first one's writes`, async (t) => {
+    inAll(`a second ${kind} account never sends, lists or hears of the first one's writes`, async (t) => {
       const { site, tab, open } = await start(t, { signIn: first });
       await tab.event('REQUEST_SYNCED', { id: await tab.enqueue('POST', '/api/private/sent', 'sent') });
       site.down = true;
@@ -127,7 +127,7 @@ topic('Accounts', () => {
     },
   );
 
-  inBoth('a caught Authorization header serves as the token, scheme kept, until the first SET_TOKEN', async (t) => {
+  inAll('a caught Authorization header serves as the token, scheme kept, until the first SET_TOKEN', async (t) => {
     const { site, tab } = await start(t, { signIn: null });
     await tab.write('POST', '/api/notes', 'a', authorized('token caught-1'));
     await tab.pause();
@@ -157,7 +157,7 @@ topic('Accounts', () => {
     assert.deepEqual(sentAs(site.arrivals), ['seen before Bearer home-2', `by subject Bearer ${third}`]);
   });
 
-  inBoth('the token is in no stored write, event, listing or log line', async (t) => {
+  inAll('the token is in no stored write, event, listing or log line', async (t) => {
     const { site, tab } = await start(t, {
       signIn: null,
       config: { debug: true },

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { CUT_AFTER, CUT_BEFORE } from '../support/site.js';
-import { assertHas, inBoth, inChromium, keyCount, QUICK, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, keyCount, QUICK, start, texts, topic } from '../support/suite.js';
 
 const withHeader = (status, name, value) => ({ status, headers: { [name]: value } });
 const TO_A_PAGE = withHeader(303, 'Location', '/');
@@ -72,7 +72,7 @@ topic('What an attempt meets', () => {
     ['a caller that still waits', checkWaitingCaller],
     ['a queued write', checkQueued],
   ]) {
-    inBoth(`the outcome table, for ${who}`, async (t) => {
+    inAll(`the outcome table, for ${who}`, async (t) => {
       const world = await start(t);
       for (const [outcome, answers] of Object.entries(TABLE)) {
         for (const answer of answers) {
@@ -84,7 +84,7 @@ topic('What an attempt meets', () => {
     });
   }
 
-  inBoth('500, 503, then 201: three attempts, one key, one effect', async (t) => {
+  inAll('500, 503, then 201: three attempts, one key, one effect', async (t) => {
     const { site, tab } = await start(t);
     site.answer(500, 503);
     await tab.event('REQUEST_SYNCED', { id: await tab.queue('POST', '/api/notes', 'a') });
@@ -129,7 +129,7 @@ topic('What an attempt meets', () => {
     assertHas(await tab.request(ids[1]), { state: 'conflict', body: 'b' });
   });
 
-  inBoth('being unreachable spends no retry, but a write that alone is cut cannot stall its lane', async (t) => {
+  inAll('being unreachable spends no retry, but a write that alone is cut cannot stall its lane', async (t) => {
     const { site, tab } = await start(t, { config: { retry: { ...QUICK, maxRetries: 1 } } });
     site.down = true;
     const poison = await tab.queue('POST', '/api/poison', 'a');

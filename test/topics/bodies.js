@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { inBoth, inChromium, inWorker, lines, start, texts, topic } from '../support/suite.js';
+import { inAll, inChromium, inWorker, lines, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 /** Runs in the page. Sends each kind of body, and gives the bytes and type that the browser made of it. */
@@ -30,7 +30,7 @@ async function sendEveryBody() {
 }
 
 topic('Bodies', () => {
-  inBoth('every kind of body arrives with the same bytes and Content-Type, sent at once or queued', async (t) => {
+  inAll('every kind of body arrives with the same bytes and Content-Type, sent at once or queued', async (t) => {
     const { site, tab } = await start(t);
     const sent = await tab.page.evaluate(sendEveryBody);
     await tab.pause();
@@ -45,7 +45,7 @@ topic('Bodies', () => {
     for (const [i, body] of sent.entries()) assert.deepEqual(got[i], body, `body ${i}`);
   });
 
-  inBoth('writes keep the order in which they were caught, though a large body is read last', async (t) => {
+  inAll('writes keep the order in which they were caught, though a large body is read last', async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => self.addEventListener('fetch', ({ request }) => self.seen.push(new URL(request.url).pathname)),
     });
@@ -61,7 +61,7 @@ topic('Bodies', () => {
     );
   });
 
-  inBoth("a beacon and a dedicated worker's write are caught, and the beacon's outcome is kept", async (t) => {
+  inAll("a beacon and a dedicated worker's write are caught, and the beacon's outcome is kept", async (t) => {
     const script = "fetch('/api/worker', { method: 'POST', body: 'b' }).then(({ status }) => postMessage(status));";
     const { site, tab } = await start(t, { files: { '/worker.js': script } });
     await tab.page.evaluate(() => navigator.sendBeacon('/api/beacon', 'a'));

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { Site } from '../support/site.js';
-import { inBoth, inChromium, inWorker, routeTo, source, start, tokens, topic } from '../support/suite.js';
+import { inAll, inChromium, inWorker, routeTo, source, start, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const withRoute = (keys) => ({ routes: [{ prefix: '/api/', ...keys }] });
@@ -82,7 +82,7 @@ topic('Config and routes', () => {
     assert.deepEqual(unnamed, []);
   });
 
-  inBoth('install fails, naming the cause, when the module is missing or from another build', async (t) => {
+  inAll('install fails, naming the cause, when the module is missing or from another build', async (t) => {
     const module = await readFile(new URL('../../dist/outbox.wasm', import.meta.url));
     const customSection = Buffer.from([0, 2, 1, 120]);
     const { site, tab } = await start(t, { register: false });
@@ -109,7 +109,7 @@ topic('Config and routes', () => {
     assert.equal((await tab.write('POST', '/api/notes', 'a')).status, 201);
   });
 
-  inBoth('a route matches its origin and whole segments, and the first match wins', async (t) => {
+  inAll('a route matches its origin and whole segments, and the first match wins', async (t) => {
     const other = await Site.start(t, { cors: true });
     const routes = [
       { prefix: '/api/first', idempotencyHeader: 'X-First' },
@@ -144,7 +144,7 @@ topic('Config and routes', () => {
     assert.equal(site.arrivals[0].key, undefined);
   });
 
-  inBoth('reads, form navigations and cross-origin no-cors writes are left alone', async (t) => {
+  inAll('reads, form navigations and cross-origin no-cors writes are left alone', async (t) => {
     const other = await Site.start(t, { cors: true });
     const { site, tab } = await start(t, { config: { routes: [{ prefix: '/api/', auth: 'bearer' }, routeTo(other)] } });
     await tab.pause();
@@ -159,7 +159,7 @@ topic('Config and routes', () => {
     assert.deepEqual(await tab.list(), []);
   });
 
-  inBoth("a host worker keeps its own fetches and messages, and may delete the outbox's cache", async (t) => {
+  inAll("a host worker keeps its own fetches and messages, and may delete the outbox's cache", async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => {
         self.addEventListener('fetch', (event) => {

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import jsonServer from 'json-server';
 import { stopWorker } from '../support/browser.js';
-import { assertHas, inBoth, inChromium, lines, NEVER, restartLater, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, lines, NEVER, restartLater, start, texts, topic } from '../support/suite.js';
 
 const typed = (type) => ({ headers: { 'Content-Type': type } });
 const JSON_TYPE = typed('application/json');
@@ -40,7 +40,7 @@ topic('Dependencies and temporary ids', () => {
     ['number', BIG, BIG],
     ['string', 'n-7', '"n-7"'],
   ]) {
-    inBoth(`a ${kind} id takes the place of the temporary one everywhere, and no other byte changes`, async (t) => {
+    inAll(`a ${kind} id takes the place of the temporary one everywhere, and no other byte changes`, async (t) => {
       const { site, tab } = await start(t);
       await tab.pause();
       const temp = await tab.queue('POST', '/api/notes', { text: 'a' });
@@ -60,7 +60,7 @@ topic('Dependencies and temporary ids', () => {
     });
   }
 
-  inBoth('a sentence that quotes a temporary id depends on nothing, and is sent unchanged', async (t) => {
+  inAll('a sentence that quotes a temporary id depends on nothing, and is sent unchanged', async (t) => {
     const { site, tab } = await start(t);
     site.answer(422);
     const temp = await tab.enqueue('POST', '/api/notes', { text: 'a' });
@@ -69,7 +69,7 @@ topic('Dependencies and temporary ids', () => {
     assert.equal(site.effects[0].text, JSON.stringify(note));
   });
 
-  inBoth("a browser's own FormData has its fields rewritten, a JSON Blob too, and its files left alone", async (t) => {
+  inAll("a browser's own FormData has its fields rewritten, a JSON Blob too, and its files left alone", async (t) => {
     const { site, tab } = await start(t);
     await tab.pause();
     const temp = await tab.queue('POST', '/api/notes');
@@ -208,7 +208,7 @@ topic('Dependencies and temporary ids', () => {
     }
   });
 
-  inBoth('json-server on another origin: create, update and delete by temporary id', async (t) => {
+  inAll('json-server on another origin: create, update and delete by temporary id', async (t) => {
     const router = jsonServer.router({ notes: [{ id: 41, text: 'old' }], comments: [] });
     const server = jsonServer
       .create()

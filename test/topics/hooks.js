@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { assertHas, inBoth, inChromium, inWorker, keyCount, QUICK, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, inWorker, keyCount, QUICK, start, texts, topic } from '../support/suite.js';
 
 topic('Hooks', () => {
-  inBoth('beforeSend changes the headers of each attempt, and not the stored ones', async (t) => {
+  inAll('beforeSend changes the headers of each attempt, and not the stored ones', async (t) => {
     const beforeSend = async (headers, write) => {
       headers.append('X-Attempt', `${write.method} ${write.retries}`);
       headers.delete('X-Draft');
@@ -18,7 +18,7 @@ topic('Hooks', () => {
     ]);
   });
 
-  inBoth('classify overrules the table, and may read the body that the caller then gets', async (t) => {
+  inAll('classify overrules the table, and may read the body that the caller then gets', async (t) => {
     const { site, tab } = await start(t, { route: { classify: async (response) => (await response.json()).outcome } });
     const says = (outcome, status = 200) => ({ status, json: { outcome } });
     site.answer(says('done', 500), says(undefined, 422));
@@ -32,7 +32,7 @@ topic('Hooks', () => {
     assert.equal((await tab.write('POST', '/api/notes')).json.reason, 'auth-failed');
   });
 
-  inBoth('queuedResponse stands in for the 202, and gets Outbox-Queued', async (t) => {
+  inAll('queuedResponse stands in for the 202, and gets Outbox-Queued', async (t) => {
     const queuedResponse = async ({ id, body }) => Response.json({ ...JSON.parse(body), id }, { status: 201 });
     const { tab } = await start(t, { route: { queuedResponse } });
     await tab.pause();

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
 import { CUT_AFTER } from '../support/site.js';
-import { assertHas, inBoth, inChromium, lines, NEVER, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, lines, NEVER, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const byFolder = ({ url }) => url.pathname.split('/')[2];
@@ -18,7 +18,7 @@ async function sendTogether(tab, writes) {
 }
 
 topic('Lanes and grouping', () => {
-  inBoth('lanes run side by side up to concurrency, each one write at a time', async (t) => {
+  inAll('lanes run side by side up to concurrency, each one write at a time', async (t) => {
     const { site, tab } = await start(t, { route: { lane: byFolder }, config: { concurrency: 3 } });
     const holds = [site.hold(), site.hold(), site.hold()];
     for (const text of ['a1', 'a2', 'b1', 'b2', 'c1', 'd1']) await tab.enqueue('POST', `/api/${text[0]}`, text);
@@ -62,7 +62,7 @@ topic('Lanes and grouping', () => {
     assert.deepEqual(texts(site.arrivals), ['parent', 'child', 'urgent', 'own lane', 'plain', 'behind plain']);
   });
 
-  inBoth("coalesce merges unsent writes, and every id gets the survivor's outcome", async (t) => {
+  inAll("coalesce merges unsent writes, and every id gets the survivor's outcome", async (t) => {
     const { site, tab } = await start(t, { route: { coalesce: true } });
     for (const [writes, expected] of [
       [
@@ -151,7 +151,7 @@ topic('Lanes and grouping', () => {
     assert.deepEqual(texts(site.effects), ['v1', 'v3']);
   });
 
-  inBoth("chain 'etag' carries each ETag into the writes that had the same old one", async (t) => {
+  inAll("chain 'etag' carries each ETag into the writes that had the same old one", async (t) => {
     const { site, tab } = await start(t, { route: { chain: 'etag' } });
     site.rule = () => ({ headers: { ETag: `"${site.arrivals.length + 1}"` } });
     const put = (url, etag) => ['PUT', url, 'a', { headers: { 'If-Match': etag } }];

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
 import { inDatabase } from '../support/database.js';
-import { assertHas, browserName, inBoth, inChromium, openProfile, start, texts, topic } from '../support/suite.js';
+import { assertHas, browserName, inAll, inChromium, openProfile, start, texts, topic } from '../support/suite.js';
 
 const MB = 1 << 20;
 
@@ -72,7 +72,7 @@ topic('Limits', () => {
     assert.deepEqual(texts(site.arrivals), ['older']);
   });
 
-  inBoth('a 5 MB write with 1 MB free gets 507; filled to the brim by small writes, all still go', async (t) => {
+  inAll('a 5 MB write with 1 MB free gets 507; filled to the brim by small writes, all still go', async (t) => {
     const { site, tab } = await startNearQuota(t);
     const large = await tab.page.evaluate(writeNoise, 5 * MB);
     t.diagnostic(`refused in ${large.ms} ms`);

@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
-import { inBoth, start, texts, topic } from '../support/suite.js';
+import { inAll, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 /** Runs in the page. Resolves with the status of a write made as soon as `register` has resolved. */
@@ -23,7 +23,7 @@ async function hardReload({ page }) {
 }
 
 topic('With an open page', () => {
-  inBoth('a first visit and a hard reload are protected once register resolves', async (t) => {
+  inAll('a first visit and a hard reload are protected once register resolves', async (t) => {
     const { site, tab } = await start(t, { register: false });
     site.down = true;
     assert.deepEqual(await tab.page.evaluate(registerAndWrite, 'first'), { wasControlled: false, status: 202 });
@@ -34,7 +34,7 @@ topic('With an open page', () => {
     assert.deepEqual(texts(site.arrivals), ['first', 'reloaded']);
   });
 
-  inBoth('one 503, then the worker is stopped in backoff: the page wakes it when due', async (t) => {
+  inAll('one 503, then the worker is stopped in backoff: the page wakes it when due', async (t) => {
     const { site, tab } = await start(t, {
       register: false,
       config: { retry: { baseDelayMs: 3000, jitter: 0 } },

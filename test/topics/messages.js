@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { stopWorker } from '../support/browser.js';
 import { CUT_AFTER } from '../support/site.js';
-import { assertHas, inBoth, inChromium, keyCount, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, keyCount, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const UNKNOWN = randomUUID();
@@ -82,7 +82,7 @@ topic('Messages', () => {
     assert.equal(site.arrivals.length, 0);
   });
 
-  inBoth('with no port, the reply goes to the sending page alone', async (t) => {
+  inAll('with no port, the reply goes to the sending page alone', async (t) => {
     const { tab, open } = await start(t);
     const other = await open();
     await tab.page.evaluate(() => navigator.serviceWorker.controller.postMessage({ type: 'GET_QUEUED_REQUESTS' }));
@@ -90,7 +90,7 @@ topic('Messages', () => {
     assert.deepEqual(await other.events('QUEUED_REQUESTS'), []);
   });
 
-  inBoth('ENQUEUE takes each kind of body, and gives kind and meta back in every event', async (t) => {
+  inAll('ENQUEUE takes each kind of body, and gives kind and meta back in every event', async (t) => {
     const { site, tab } = await start(t);
     const labels = { kind: 'note.create', meta: { local: 7, text: 'é😀' } };
     site.answer(500);
@@ -130,7 +130,7 @@ topic('Messages', () => {
     assert.equal(site.arrivals.length, 1);
   });
 
-  inBoth('the listing is oldest first, and can be filtered and paged', async (t) => {
+  inAll('the listing is oldest first, and can be filtered and paged', async (t) => {
     const { site, tab } = await start(t);
     site.answer(422);
     const failed = await tab.enqueue('POST', '/api/notes', 'failed');

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
-import { assertHas, inBoth, inChromium, NEVER, restartLater, start, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, NEVER, restartLater, start, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 topic('Outcomes, settings and stats', () => {
-  inBoth('final events are stored in order while no page is open, until acknowledged', async (t) => {
+  inAll('final events are stored in order while no page is open, until acknowledged', async (t) => {
     const { site, tab, open } = await start(t);
     const held = site.hold();
     site.answer(500, 422);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stopWorker } from '../support/browser.js';
-import { assertHas, inBoth, inChromium, restartLater, start, tokens, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, restartLater, start, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const pulling = (intervalMs) => ({
@@ -22,7 +22,7 @@ const pulled = async (tab) => (await tab.outcomes()).flatMap(({ changes }) => ch
 const numbers = (length) => Array.from({ length }, (_, i) => i);
 
 topic('Pull', () => {
-  inBoth('pages are pulled with the token, stored once each, and resumed from the cursor', async (t) => {
+  inAll('pages are pulled with the token, stored once each, and resumed from the cursor', async (t) => {
     const { site, tab } = await start(t, { config: pulling(100), signIn: null });
     const changes = ['a', 'b'];
     feed(site, changes);
@@ -116,7 +116,7 @@ topic('Pull', () => {
     assert.deepEqual(site.reads, []);
   });
 
-  inBoth('it polls only while a page is open', async (t) => {
+  inAll('it polls only while a page is open', async (t) => {
     const { site, tab } = await start(t, { config: pulling(50), signIn: null });
     feed(site, []);
     await tab.tell('SET_TOKEN', { token: 'T1' });

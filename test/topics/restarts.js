@@ -5,7 +5,7 @@ import {
   assertHas,
   browserName,
   deploy,
-  inBoth,
+  inAll,
   inChromium,
   inWorker,
   keyCount,
@@ -43,7 +43,7 @@ const clearCaches = (tab) =>
   tab.page.evaluate(async () => Promise.all((await caches.keys()).map((name) => caches.delete(name))));
 
 topic('Stops, kills and updates', () => {
-  inBoth("stopped while the server holds A's connection: A again with its key, then B", async (t) => {
+  inAll("stopped while the server holds A's connection: A again with its key, then B", async (t) => {
     const { site, tab } = await start(t, { route: { respondWithinMs: 0 } });
     const held = site.hold();
     const a = await tab.queue('POST', '/api/notes', 'A');
@@ -60,7 +60,7 @@ topic('Stops, kills and updates', () => {
     assert.equal(site.arrivals[0].key, site.arrivals[1].key);
   });
 
-  inBoth(
+  inAll(
     'stopped while a caller waits: one key and one effect, though Chromium dispatches the fetch again',
     async (t) => {
       const { site, tab } = await start(t);
@@ -100,7 +100,7 @@ topic('Stops, kills and updates', () => {
     });
   }
 
-  inBoth('two identical POSTs on purpose, with a stop between them, have two effects', async (t) => {
+  inAll('two identical POSTs on purpose, with a stop between them, have two effects', async (t) => {
     const { site, tab } = await start(t, { config: { retry: NEVER } });
     for (const [i, prepare] of [() => {}, () => site.answer(500), () => tab.pause()].entries()) {
       await prepare();
@@ -113,7 +113,7 @@ topic('Stops, kills and updates', () => {
     }
   });
 
-  inBoth('a write to a worker that is still starting is sent with the token, and reads do not wait', async (t) => {
+  inAll('a write to a worker that is still starting is sent with the token, and reads do not wait', async (t) => {
     const { site, tab } = await start(t);
     await stopAndStall(tab);
     const answer = tab.write('POST', '/api/notes', 'a');
@@ -125,7 +125,7 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(tokens(site.arrivals), [undefined, 'Bearer T1']);
   });
 
-  inBoth('the module starts from its cache with no network', async (t) => {
+  inAll('the module starts from its cache with no network', async (t) => {
     const { site, tab } = await start(t);
     site.down = 'all';
     await stopWorker(tab.page);
@@ -135,7 +135,7 @@ topic('Stops, kills and updates', () => {
     assert.equal(site.served.filter((path) => path.includes('.wasm')).length, 1);
   });
 
-  inBoth('with the module gone from the cache, a write is refused offline and works again online', async (t) => {
+  inAll('with the module gone from the cache, a write is refused offline and works again online', async (t) => {
     const { site, tab } = await start(t);
     await tab.pause();
     await tab.queue('POST', '/api/notes', 'older');
@@ -154,7 +154,7 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(texts(site.arrivals), ['older', 'newer']);
   });
 
-  inBoth('a new release with writes waiting and the old worker alive: all survive, in order', async (t) => {
+  inAll('a new release with writes waiting and the old worker alive: all survive, in order', async (t) => {
     const { site, tab, open } = await start(t);
     site.down = true;
     for (const text of 'ab') await tab.queue('POST', '/api/notes', text);
@@ -174,7 +174,7 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(texts(site.arrivals), ['a', 'b', 'c', 'd']);
   });
 
-  inBoth('three tabs flush across an update that skips waiting: each write once, in order', async (t) => {
+  inAll('three tabs flush across an update that skips waiting: each write once, in order', async (t) => {
     const { site, tab, open } = await start(t, { route: { respondWithinMs: 0 } });
     const tabs = [tab, await open(), await open()];
     const held = site.hold();
@@ -227,7 +227,7 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(texts(site.arrivals), ['a', 'b']);
   });
 
-  inBoth('a killed browser loses nothing, and repeats the write in flight with its key', async (t) => {
+  inAll('a killed browser loses nothing, and repeats the write in flight with its key', async (t) => {
     const profile = await openProfile();
     t.after(() => profile.close());
     const { site, tab, open } = await start(t, { profile, route: { respondWithinMs: 0 } });
@@ -242,7 +242,7 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(tokens(site.effects), Array(3).fill('Bearer T1'));
   });
 
-  inBoth('a long answer can still be read after the worker has stopped', async (t) => {
+  inAll('a long answer can still be read after the worker has stopped', async (t) => {
     const { site, tab } = await start(t);
     site.answer({ body: 'x'.repeat(5e6) });
     const response = await tab.page.evaluateHandle(() => fetch('/api/notes', { method: 'POST' }));

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
 import { dump, inDatabase } from '../support/database.js';
-import { assertHas, inBoth, inChromium, inWorker, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, inWorker, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 /** Runs in the worker. Go panics at each of its next `times` reads. */
@@ -48,7 +48,7 @@ const deleteDatabase = (tab) =>
   inDatabase(tab, async () => void (await window.result(indexedDB.deleteDatabase(window.databaseName))));
 
 topic('Storage and engine faults', () => {
-  inBoth('a 202 gives the reason that holds when the commit ends', async (t) => {
+  inAll('a 202 gives the reason that holds when the commit ends', async (t) => {
     const { tab } = await start(t, { setUp: holdFirstWrite, signIn: false });
     const answer = tab.write('POST', '/api/notes', 'a');
     await until(() => inWorker(tab, () => !!self.release));
@@ -60,7 +60,7 @@ topic('Storage and engine faults', () => {
     await paused;
   });
 
-  inBoth('a database that is closed between two writes is reopened', async (t) => {
+  inAll('a database that is closed between two writes is reopened', async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => {
         const { transaction } = IDBDatabase.prototype;
@@ -80,7 +80,7 @@ topic('Storage and engine faults', () => {
     assert.deepEqual(texts(site.arrivals), ['a', 'b']);
   });
 
-  inBoth('a deleted database is made afresh, and what is queued after that outlasts the worker', async (t) => {
+  inAll('a deleted database is made afresh, and what is queued after that outlasts the worker', async (t) => {
     const { site, tab } = await start(t);
     await tab.write('POST', '/api/notes', 'before');
     await deleteDatabase(tab);
@@ -111,7 +111,7 @@ topic('Storage and engine faults', () => {
     ['writes', { not: 'text' }],
     ['bodies', 7],
   ]) {
-    inBoth(
+    inAll(
       `a record of ${store} that reads ${JSON.stringify(value)} is set aside and reported; the rest go on`,
       async (t) => {
         const { site, tab } = await start(t);
@@ -141,7 +141,7 @@ topic('Storage and engine faults', () => {
     assert.deepEqual(texts(site.arrivals), ['a', 'b', 'c', 'd']);
   });
 
-  inBoth('a database from a newer version is left untouched, with a clear error', async (t) => {
+  inAll('a database from a newer version is left untouched, with a clear error', async (t) => {
     const { site, tab } = await start(t);
     await queueAndStop(tab);
     await inDatabase(tab, async () => (await window.result(indexedDB.open(window.databaseName, 1000))).close());
@@ -154,7 +154,7 @@ topic('Storage and engine faults', () => {
     assert.equal(site.arrivals.length, 0);
   });
 
-  inBoth('after a Go panic mid-pass the engine restarts, and each write has one effect, in order', async (t) => {
+  inAll('after a Go panic mid-pass the engine restarts, and each write has one effect, in order', async (t) => {
     const { site, tab } = await start(t, { setUp: () => (console.error = (line) => self.seen.push(line)) });
     const expected = Array.from({ length: 120 }, (_, i) => `${i}`);
     await tab.pause();
@@ -176,7 +176,7 @@ topic('Storage and engine faults', () => {
     assert.deepEqual(texts(site.effects), [...expected, 'waiting']);
   });
 
-  inBoth('while Go panics at every start a write is refused, and older ones are kept', async (t) => {
+  inAll('while Go panics at every start a write is refused, and older ones are kept', async (t) => {
     const { site, tab } = await start(t);
     await queueAndStop(tab);
     await tab.list();
@@ -190,7 +190,7 @@ topic('Storage and engine faults', () => {
     assert.deepEqual(texts(site.arrivals), ['a', 'b', 'c']);
   });
 
-  inBoth('a commit that is aborted is refused, and its write is never sent', async (t) => {
+  inAll('a commit that is aborted is refused, and its write is never sent', async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => {
         const { put } = IDBObjectStore.prototype;

@@ -4,7 +4,7 @@ import { dispatchSync, stopWorker } from '../support/browser.js';
 import { Site } from '../support/site.js';
 import {
   assertHas,
-  inBoth,
+  inAll,
   inChromium,
   inWorker,
   NEVER,
@@ -47,28 +47,25 @@ topic('When it sends', () => {
     );
   });
 
-  inBoth(
-    'the count and the due time outlast the worker, and a flush skips the delay and spends no retry',
-    async (t) => {
-      const { site, tab } = await start(t, { config: { retry: NEVER } });
-      site.answer(500, 500);
-      const id = await tab.queue('POST', '/api/notes', 'a');
-      const { nextAttemptAt } = await tab.reaches(id, { retries: 1, state: 'queued' });
-      await stopWorker(tab.page);
-      await tab.tell('WAKE', { online: true });
-      const after = await tab.request(id);
-      assertHas(after, { retries: 1, state: 'queued' });
-      assert.ok(Math.abs(after.nextAttemptAt - nextAttemptAt) < 1000);
-      assertHas(await tab.tell('GET_STATUS'), { waitingFor: 'server', isSyncing: false });
+  inAll('the count and the due time outlast the worker, and a flush skips the delay and spends no retry', async (t) => {
+    const { site, tab } = await start(t, { config: { retry: NEVER } });
+    site.answer(500, 500);
+    const id = await tab.queue('POST', '/api/notes', 'a');
+    const { nextAttemptAt } = await tab.reaches(id, { retries: 1, state: 'queued' });
+    await stopWorker(tab.page);
+    await tab.tell('WAKE', { online: true });
+    const after = await tab.request(id);
+    assertHas(after, { retries: 1, state: 'queued' });
+    assert.ok(Math.abs(after.nextAttemptAt - nextAttemptAt) < 1000);
+    assertHas(await tab.tell('GET_STATUS'), { waitingFor: 'server', isSyncing: false });
 
-      assertHas(await tab.tell('FLUSH_QUEUE'), { type: 'SYNC_COMPLETE', successCount: 0, remaining: 1 });
-      assertHas(await tab.request(id), { retries: 1 });
-      assertHas(await tab.tell('FLUSH_QUEUE'), { successCount: 1, failedCount: 0, totalCount: 1, remaining: 0 });
-      assert.equal(site.arrivals.length, 3);
-    },
-  );
+    assertHas(await tab.tell('FLUSH_QUEUE'), { type: 'SYNC_COMPLETE', successCount: 0, remaining: 1 });
+    assertHas(await tab.request(id), { retries: 1 });
+    assertHas(await tab.tell('FLUSH_QUEUE'), { successCount: 1, failedCount: 0, totalCount: 1, remaining: 0 });
+    assert.equal(site.arrivals.length, 3);
+  });
 
-  inBoth('WAKE ends a network backoff only when it says online', async (t) => {
+  inAll('WAKE ends a network backoff only when it says online', async (t) => {
     const { site, tab } = await start(t, { config: { retry: NEVER } });
     site.down = true;
     const id = await tab.queue('POST', '/api/notes', 'a');
@@ -81,7 +78,7 @@ topic('When it sends', () => {
     await tab.event('REQUEST_SYNCED', { id });
   });
 
-  inBoth('PUT v2 waits behind v1 in backoff, and a clock set back an hour adds no delay', async (t) => {
+  inAll('PUT v2 waits behind v1 in backoff, and a clock set back an hour adds no delay', async (t) => {
     const retry = { baseDelayMs: 1500, jitter: 0 };
     const { site, tab } = await start(t, { config: { retry } });
     for (const restarts of [false, true]) {
@@ -103,7 +100,7 @@ topic('When it sends', () => {
     ['a date', () => new Date(Date.now() + 120_000).toUTCString(), 120_000],
     ['a year, which counts as a day', () => '31536000', 86_400_000],
   ]) {
-    inBoth(`Retry-After in ${form} holds the whole origin through a restart, online and a flush`, async (t) => {
+    inAll(`Retry-After in ${form} holds the whole origin through a restart, online and a flush`, async (t) => {
       const other = await Site.start(t, { cors: true });
       const routes = [{ prefix: '/api/', auth: 'bearer', lane: ({ url }) => url.pathname }, routeTo(other)];
       const { site, tab } = await start(t, { config: { routes } });
@@ -147,7 +144,7 @@ topic('When it sends', () => {
     );
   });
 
-  inBoth('a second origin whose preflight refuses the key: kept, CORS named, and other origins go on', async (t) => {
+  inAll('a second origin whose preflight refuses the key: kept, CORS named, and other origins go on', async (t) => {
     const strict = await Site.start(t, { cors: { 'Access-Control-Allow-Headers': 'authorization' } });
     const { tab } = await start(t, { config: { routes: [{ prefix: '/api/', auth: 'bearer' }, routeTo(strict)] } });
     const id = await tab.queue('POST', `${strict.url}/api/notes`, 'a');
@@ -193,7 +190,7 @@ topic('When it sends', () => {
       Object.defineProperty(self.registration, 'sync', { value: { register: () => Promise.reject(new Error()) } }),
     'never fires': () => Object.defineProperty(self.registration, 'sync', { value: { register: async () => {} } }),
   })) {
-    inBoth(`when sync.register ${fault}, a write still goes once the network returns`, async (t) => {
+    inAll(`when sync.register ${fault}, a write still goes once the network returns`, async (t) => {
       const { site, tab } = await start(t, { setUp });
       site.down = true;
       await tab.queue('POST', '/api/notes', 'a');
@@ -203,7 +200,7 @@ topic('When it sends', () => {
     });
   }
 
-  inBoth('three tabs flush while a token and a sync arrive: each write once, in order', async (t) => {
+  inAll('three tabs flush while a token and a sync arrive: each write once, in order', async (t) => {
     const { site, tab, open } = await start(t, { signIn: null });
     const tabs = [tab, await open(), await open()];
     const expected = Array.from({ length: 120 }, (_, i) => `${i}`);
@@ -219,7 +216,7 @@ topic('When it sends', () => {
     for (const each of tabs) await until(async () => (await each.events('REQUEST_SYNCED')).length === 120);
   });
 
-  inBoth('an idle outbox makes no requests and sends no events', async (t) => {
+  inAll('an idle outbox makes no requests and sends no events', async (t) => {
     const { site, tab } = await start(t);
     site.answer(422);
     await tab.reaches(await tab.enqueue('POST', '/api/notes'), { state: 'failed' });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { assertHas, inBoth, inChromium, inWorker, jwt, QUICK, start, texts, tokens, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, inWorker, jwt, QUICK, start, texts, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const refreshToken = async () => (await (await fetch('/session/refresh')).json()).token;
@@ -25,7 +25,7 @@ function offerToken(fresh) {
 }
 
 topic('Tokens and cookies', () => {
-  inBoth('T2 is set before the 401 for T1 arrives: sent with T2, no retry spent', async (t) => {
+  inAll('T2 is set before the 401 for T1 arrives: sent with T2, no retry spent', async (t) => {
     const { site, tab } = await start(t, { config: { retry: { ...QUICK, maxRetries: 0 } } });
     const held = site.hold();
     const id = await tab.enqueue('POST', '/api/notes', 'a');
@@ -64,7 +64,7 @@ topic('Tokens and cookies', () => {
     assert.equal(site.effects.length, 2);
   });
 
-  inBoth('a new token comes from one open page, in preference to refreshToken', async (t) => {
+  inAll('a new token comes from one open page, in preference to refreshToken', async (t) => {
     const { site, tab, open } = await start(t, { config: { refreshToken } });
     const tabs = [tab, await open()];
     for (const { page } of tabs) await page.evaluate(offerToken, 'T2');
@@ -76,7 +76,7 @@ topic('Tokens and cookies', () => {
     assert.deepEqual(site.reads, []);
   });
 
-  inBoth('refreshToken serves every lane at once, and is asked again after it fails', async (t) => {
+  inAll('refreshToken serves every lane at once, and is asked again after it fails', async (t) => {
     const { site, tab } = await start(t, { config: { refreshToken }, route: { lane: ({ url }) => url.pathname } });
     const refreshes = [{ body: 'not JSON' }, { json: { token: 'T2' } }];
     site.rule = (arrival) => (arrival.path === '/session/refresh' ? refreshes.shift() : refuse('T1')(arrival));
@@ -110,7 +110,7 @@ topic('Tokens and cookies', () => {
     assert.deepEqual(tokens(site.arrivals), ['Bearer home-1', 'Bearer work-1']);
   });
 
-  inBoth('a cookie route needs no token, and after a redirect to loginUrl waits for a flush', async (t) => {
+  inAll('a cookie route needs no token, and after a redirect to loginUrl waits for a flush', async (t) => {
     const { site, tab } = await start(t, { route: COOKIE_ROUTE, signIn: null, files: { '/login': 'Sign in' } });
     assert.equal((await tab.write('POST', '/api/notes', 'a')).status, 201);
     for (const expired of [{ status: 302, headers: { Location: '/login?next=%2Fapi' } }, 401]) {

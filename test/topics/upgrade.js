@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { config } from '../fixtures/database-config.js';
 import { dump, restore } from '../support/database.js';
-import { assertHas, inBoth, inChromium, lines, skewClock, start, tokens, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, lines, skewClock, start, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const fixtures = new URL('../fixtures/', import.meta.url);
@@ -33,7 +33,7 @@ topic('Databases that earlier versions wrote', () => {
   });
 
   for (const name of kept) {
-    inBoth(`${name} is opened, and all in it is reported and delivered`, async (t) => {
+    inAll(`${name} is opened, and all in it is reported and delivered`, async (t) => {
       const { site, tab, delivered, unsure, conflict } = await openKept(t, name);
       site.rule = answer;
       const status = await tab.tell('GET_STATUS');

@@ -3,7 +3,7 @@ import { CUT_AFTER, SILENCE, Site, STALL } from '../support/site.js';
 import {
   assertHas,
   browserName,
-  inBoth,
+  inAll,
   inChromium,
   inWorker,
   keyCount,
@@ -19,7 +19,7 @@ import { until } from '../support/until.js';
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 
 topic('A caught write', () => {
-  inBoth("the caller gets the server's answer unchanged, and the outbox forgets the write", async (t) => {
+  inAll("the caller gets the server's answer unchanged, and the outbox forgets the write", async (t) => {
     const { site, tab } = await start(t);
     site.answer({ status: 201, body: 'créé', headers: { 'Content-Type': 'text/x-odd', 'X-Server': 'yes' } }, 204, 205);
     const answer = await tab.write('POST', '/api/notes?a=1', { text: 'a' }, { headers: { 'X-App': 'mine' } });
@@ -38,7 +38,7 @@ topic('A caught write', () => {
     assert.deepEqual(await tab.events('REQUEST_SYNCED'), []);
   });
 
-  inBoth('with the server unreachable, fetch and XHR get 202, and the writes arrive later in order', async (t) => {
+  inAll('with the server unreachable, fetch and XHR get 202, and the writes arrive later in order', async (t) => {
     const { site, tab } = await start(t);
     site.down = true;
     const { status, json, queued } = await tab.write('POST', '/api/notes', 'fetch');
@@ -64,7 +64,7 @@ topic('A caught write', () => {
     assert.deepEqual(texts(site.arrivals), ['fetch', 'xhr']);
   });
 
-  inBoth('a write is committed with strict durability before it is sent or called queued', async (t) => {
+  inAll('a write is committed with strict durability before it is sent or called queued', async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => {
         const open = indexedDB.open.bind(indexedDB);
@@ -92,7 +92,7 @@ topic('A caught write', () => {
     assert.equal(site.arrivals.length, 1);
   });
 
-  inBoth('a lower-case method, a fragment, a bare prefix and a pasted token work as the clean form', async (t) => {
+  inAll('a lower-case method, a fragment, a bare prefix and a pasted token work as the clean form', async (t) => {
     const { site, tab } = await start(t, { signIn: { token: ' Bearer T1\r\n' } });
     await tab.pause();
     await tab.queue('patch', '/api/notes/1#top', 'a');
@@ -105,7 +105,7 @@ topic('A caught write', () => {
     for (const { headers } of site.arrivals) assert.equal(headers.authorization, 'Bearer T1');
   });
 
-  inBoth('a server that never answers, or stalls mid-body: 202, and the attempt is aborted and repeated', async (t) => {
+  inAll('a server that never answers, or stalls mid-body: 202, and the attempt is aborted and repeated', async (t) => {
     const { site, tab } = await start(t, { route: { respondWithinMs: 200, timeoutMs: 1500 } });
     for (const fault of [SILENCE, STALL]) {
       site.arrivals = [];
@@ -118,7 +118,7 @@ topic('A caught write', () => {
     assert.equal(site.effects.length, 2);
   });
 
-  inBoth('a commit and then a cut has one effect; two identical POSTs have two', async (t) => {
+  inAll('a commit and then a cut has one effect; two identical POSTs have two', async (t) => {
     const { site, tab } = await start(t);
     site.answer(CUT_AFTER);
     const id = await tab.queue('POST', '/api/notes', 'a');
@@ -135,7 +135,7 @@ topic('A caught write', () => {
     assert.deepEqual([keyCount(site.arrivals), site.effects.length], [3, 3]);
   });
 
-  inBoth("the browser's own silent resend on a reused connection has one effect", async (t) => {
+  inAll("the browser's own silent resend on a reused connection has one effect", async (t) => {
     const { site, tab } = await start(t, { keepAlive: true });
     await tab.write('POST', '/api/notes', 'warm');
     site.answer(CUT_AFTER);
@@ -163,7 +163,7 @@ topic('A caught write', () => {
     },
   );
 
-  inBoth('a write whose page has gone counts as queued, whatever its answer', async (t) => {
+  inAll('a write whose page has gone counts as queued, whatever its answer', async (t) => {
     const { site, tab, open } = await start(t);
     for (const status of [201, 422]) {
       const leaving = await open();
@@ -179,7 +179,7 @@ topic('A caught write', () => {
     assert.equal(site.arrivals.length, 2);
   });
 
-  inBoth('aborting the fetch does not withdraw the write', async (t) => {
+  inAll('aborting the fetch does not withdraw the write', async (t) => {
     const { site, tab } = await start(t);
     const held = site.hold();
     await tab.page.evaluate(() => {
@@ -219,7 +219,7 @@ topic('A caught write', () => {
     assert.equal(site.effects.length, 3);
   });
 
-  inBoth('credentials, the redirect mode and the referrer policy are kept, and keepalive is no limit', async (t) => {
+  inAll('credentials, the redirect mode and the referrer policy are kept, and keepalive is no limit', async (t) => {
     const { site, tab } = await start(t);
     await tab.page.evaluate(() => cookieStore.set('kept', 'yes'));
     await tab.pause();
@@ -244,7 +244,7 @@ topic('A caught write', () => {
     await tab.drained();
   });
 
-  inBoth('a redirect to another origin does not carry the token there', async (t) => {
+  inAll('a redirect to another origin does not carry the token there', async (t) => {
     const [api, stranger] = [await Site.start(t, { cors: true }), await Site.start(t, { cors: true })];
     const { tab } = await start(t, { route: routeTo(api) });
     api.answer({ status: 307, headers: { Location: `${stranger.url}/api/notes` } });
