@@ -26,6 +26,13 @@ var scripts = []script{
 	{"web/react/index.ts", "outbox-react.js", api.FormatESModule},
 }
 
+// oldestBrowsers are the versions that scripts/compat checks the bundles against.
+var oldestBrowsers = []api.Engine{
+	{Name: api.EngineSafari, Version: "16.4"},
+	{Name: api.EngineChrome, Version: "111"},
+	{Name: api.EngineFirefox, Version: "115"},
+}
+
 func bundleScripts(moduleHash string) error {
 	if err := copyGoRuntime(); err != nil {
 		return err
@@ -47,6 +54,7 @@ func (s script) options(moduleHash string) api.BuildOptions {
 		Bundle:            true,
 		Write:             true,
 		Target:            api.ES2022,
+		Engines:           oldestBrowsers,
 		MinifyWhitespace:  true,
 		MinifySyntax:      true,
 		MinifyIdentifiers: true,

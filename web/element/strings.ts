@@ -75,7 +75,7 @@ export const defaultStrings: IndicatorStrings = {
   syncing: (count) => `Syncing ${changes(count)}`,
   attention: (count) => `${changes(count)} ${count === 1 ? 'needs' : 'need'} attention`,
   waitingFor: (cause) => causes[cause],
-  describe: ({ kind, method, url }) => kind ?? `${method} ${URL.canParse(url) ? new URL(url).pathname : url}`,
+  describe: ({ kind, method, url }) => kind ?? `${method} ${pathOf(url)}`,
   sending: (name) => `Sending ${name}`,
   progress: (sent, total) => `${bytes(sent)} of ${bytes(total)}`,
   state: ({ state, reason }) => {
@@ -91,3 +91,11 @@ export const defaultStrings: IndicatorStrings = {
   confirmDiscard: 'Discard for good',
   keep: 'Keep',
 };
+
+function pathOf(url: string): string {
+  try {
+    return new URL(url).pathname;
+  } catch {
+    return url;
+  }
+}

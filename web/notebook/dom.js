@@ -33,9 +33,9 @@ export async function attempt(action, alert = find('#problem', HTMLElement)) {
 export function onSubmit(form, action, alert) {
   form.addEventListener('submit', async (event) => {
     event.preventDefault();
-    if (form.ariaBusy) return;
-    form.ariaBusy = 'true';
+    if (form.hasAttribute('aria-busy')) return;
+    form.setAttribute('aria-busy', 'true');
     await attempt(action, alert);
-    form.ariaBusy = null;
+    form.removeAttribute('aria-busy');
   });
 }
