@@ -4,6 +4,7 @@ import { after, before, describe, test } from 'node:test';
 import { Profile } from '../support/browser.js';
 import { call, loadClient, openClient, openSignedIn } from '../support/client-page.js';
 import { Site } from '../support/site.js';
+import { browserName } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const wasm = await readFile(new URL('../../dist/outbox.wasm', import.meta.url));
@@ -11,7 +12,7 @@ const BLANK = '<!doctype html><title>Test</title>';
 
 let profile;
 before(async () => {
-  profile = await Profile.open('chromium', { args: ['--host-resolver-rules=MAP insecure.test 127.0.0.1'] });
+  profile = await Profile.open(browserName, { args: ['--host-resolver-rules=MAP insecure.test 127.0.0.1'] });
   // A browser that has just started can hold update checks back. Let one through before tabs open side by side.
   const site = await Site.start(null, { files: { '/sw.js': '// Nothing.' } });
   const page = await profile.browser.newPage();

@@ -4,17 +4,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Profile, stopWorker } from '../support/browser.js';
 import { call, openClient, openSignedIn, SLOW_RETRY } from '../support/client-page.js';
 import { Site } from '../support/site.js';
+import { browserName } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 let profile;
 before(async () => {
-  profile = await Profile.open('chromium');
+  profile = await Profile.open(browserName);
 });
 after(() => profile.close());
 
+/** Stopping one worker in WebKit stops them all. */
+const sideBySide = (count) => (browserName === 'webkit' ? 1 : count);
+
 const tokens = (site) => site.arrivals.map(({ headers }) => headers.authorization);
 
-describe('calls', { concurrency: 3 }, () => {
+describe('calls', { concurrency: sideBySide(3) }, () => {
   test('made before register wait for it, in order', async (t) => {
     const site = await Site.start(t);
     const page = await openClient(t, profile, site.url);

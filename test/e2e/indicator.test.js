@@ -4,6 +4,7 @@ import axe from 'axe-core';
 import { Profile } from '../support/browser.js';
 import { call, openClient, SLOW_RETRY } from '../support/client-page.js';
 import { Site } from '../support/site.js';
+import { browserName } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 // Every test runs under this policy.
@@ -17,7 +18,7 @@ const PAGE = {
 
 let profile;
 before(async () => {
-  profile = await Profile.open('chromium');
+  profile = await Profile.open(browserName);
 });
 after(() => profile.close());
 

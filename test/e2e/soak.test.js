@@ -4,8 +4,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { check } from '../soak/check.js';
 import { soak } from '../soak/soak.js';
+import { browserName } from '../support/suite.js';
 
-const short = { browser: 'chromium', seed: 1, limitMs: 150_000 };
+const short = { browser: browserName, seed: 1, limitMs: 150_000 };
 
 test('every accepted write has one effect, in order, through every kind of blow', async (t) => {
   const blows = { stopWorker: 10, killBrowser: 2, restartServer: 2, updateWorker: 1 };

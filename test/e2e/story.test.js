@@ -9,6 +9,7 @@ import { Profile, stopWorker } from '../support/browser.js';
 import { forward } from '../support/forward.js';
 import { NotebookServer } from '../support/notebook-server.js';
 import { QUICK_RETRY, SILENCE, Site } from '../support/site.js';
+import { browserName } from '../support/suite.js';
 import { Tab } from '../support/tab.js';
 import { until } from '../support/until.js';
 
@@ -35,11 +36,11 @@ const STORY = {
 /** The photo takes two: its creation and its one chunk. */
 const REQUESTS = Object.keys(STORY).length + 1;
 
-let chromium;
+let profile;
 before(async () => {
-  chromium = await Profile.open('chromium');
+  profile = await Profile.open(browserName);
 });
-after(() => chromium.close());
+after(() => profile.close());
 
 async function start(t) {
   const server = await NotebookServer.open();
@@ -47,7 +48,7 @@ async function start(t) {
   await server.call('POST', '/api/notes', { text: 'old hat' });
   const site = await Site.start(t, { config });
   site.rule = (arrival) => (arrival.path === '/api/refresh' ? 201 : forward(server, arrival));
-  const tab = await Tab.open(t, chromium, site);
+  const tab = await Tab.open(t, profile, site);
   await tab.ask('SET_TOKEN', { token: await server.token() });
   site.down = true;
   return { server, site, tab };
@@ -101,7 +102,7 @@ test('the story arrives after its tab has closed, and the next tab learns the id
   await tab.close();
   site.down = false;
   await until(() => site.arrivals.length >= REQUESTS);
-  await assertTheEnding({ server, site, tab: await Tab.open(t, chromium, site) }, ids);
+  await assertTheEnding({ server, site, tab: await Tab.open(t, profile, site) }, ids);
   assert.equal(site.arrivals.length, REQUESTS);
 });
 
@@ -143,7 +144,7 @@ test('a delete fails for good while no page is open, and the next page reads wha
   site.down = false;
   await until(() => site.arrivals[0]?.closed);
 
-  const next = await Tab.open(t, chromium, site);
+  const next = await Tab.open(t, profile, site);
   const outcome = await until(async () => (await next.ask('GET_OUTCOMES')).outcomes[0]);
   const { type, reason, willRetry, kind, response } = outcome;
   assert.deepEqual(

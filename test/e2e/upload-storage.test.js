@@ -3,17 +3,18 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
+import { browserName } from '../support/suite.js';
 import { Tab } from '../support/tab.js';
 import { until } from '../support/until.js';
 import { MB, startUploads } from '../support/uploads.js';
 
 const SIZE = 40 * MB;
 
-let chromium;
+let profile;
 before(async () => {
-  chromium = await Profile.open('chromium');
+  profile = await Profile.open(browserName);
 });
-after(() => chromium.close());
+after(() => profile.close());
 
 /** Runs in the browser: the binary parts of a stored value. */
 function binaries(value) {
@@ -77,7 +78,7 @@ async function assertFreed(tab) {
 
 for (const [kind, script] of Object.entries(KINDS)) {
   test(`where IndexedDB ${kind}, bodies outlast the worker, and free their space when delivered or discarded`, async (t) => {
-    const scene = await startUploads(t, chromium, { script, chunkBytes: 7 * MB });
+    const scene = await startUploads(t, profile, { script, chunkBytes: 7 * MB });
     const { site, tab } = scene;
     const { memoryBytes } = await tab.ask('GET_STATS');
     await tab.ask('SET_SETTINGS', { paused: true });
@@ -98,16 +99,16 @@ for (const [kind, script] of Object.entries(KINDS)) {
 
 for (const kind of ['takes Blobs', 'throws at a Blob']) {
   test(`where IndexedDB ${kind}, a write cut off while being stored leaves nothing behind`, async (t) => {
-    const scene = await startUploads(t, chromium, { script: hangHalfway + KINDS[kind] });
+    const scene = await startUploads(t, profile, { script: hangHalfway + KINDS[kind] });
     const { site } = scene;
     await scene.pick(SIZE);
     const cutOff = assert.rejects(scene.send());
     await until(() => site.reads.some(({ path }) => path === '/halfway'));
-    await chromium.kill();
+    await profile.kill();
     await cutOff;
 
-    await chromium.start();
-    const tab = await Tab.open(t, chromium, site);
+    await profile.start();
+    const tab = await Tab.open(t, profile, site);
     assert.deepEqual(await tab.list(), []);
     await assertFreed(tab);
     assert.deepEqual(site.arrivals, []);

@@ -7,15 +7,16 @@ import { after, before, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
 import { forward, forwardPart } from '../support/forward.js';
 import { CUT_BEFORE, Site } from '../support/site.js';
+import { browserName } from '../support/suite.js';
 import { Tab } from '../support/tab.js';
 import { until } from '../support/until.js';
 import { MB, offsetOf, startUploads } from '../support/uploads.js';
 
-let chromium;
+let profile;
 before(async () => {
-  chromium = await Profile.open('chromium');
+  profile = await Profile.open(browserName);
 });
-after(() => chromium.close());
+after(() => profile.close());
 
 const CUTS = { dropConnection: 0.3, stopWorker: 0.6, killBrowser: 0.9 };
 
@@ -73,7 +74,7 @@ async function uploadThroughCuts(t, profile, { size, chunkBytes }) {
 }
 
 test('200 MB arrives through a dropped connection, a stopped worker and a killed browser', (t) =>
-  uploadThroughCuts(t, chromium, {
+  uploadThroughCuts(t, profile, {
     size: 200 * MB,
     chunkBytes: null,
   }));
@@ -95,7 +96,7 @@ async function arrived({ tab, stored }, id, file) {
 }
 
 test("the file's type and the app's metadata arrive, and progress counts confirmed bytes", async (t) => {
-  const scene = await startUploads(t, chromium);
+  const scene = await startUploads(t, profile);
   const file = await scene.pick(2.5 * MB);
   scene.site.answer(scene.pass, scene.pass);
   const held = scene.site.hold();
@@ -110,13 +111,13 @@ test("the file's type and the app's metadata arrive, and progress counts confirm
 });
 
 test('an empty file arrives', async (t) => {
-  const scene = await startUploads(t, chromium);
+  const scene = await startUploads(t, profile);
   const file = await scene.pick(0);
   await arrived(scene, await scene.send(), file);
 });
 
 test('an upload that the server has dropped starts afresh', async (t) => {
-  const scene = await startUploads(t, chromium);
+  const scene = await startUploads(t, profile);
   const { server, site, pass } = scene;
   const file = await scene.pick(3 * MB);
   site.answer(pass, pass, async (arrival) => {
@@ -131,7 +132,7 @@ test('an upload that the server has dropped starts afresh', async (t) => {
 test('a token that expires halfway is refreshed, and the upload goes on from there', async (t) => {
   const more = `refreshToken: async () =>
     (await (await fetch('/api/auth/token', { method: 'POST', body: '{"account":"home"}' })).json()).token`;
-  const scene = await startUploads(t, chromium, { more });
+  const scene = await startUploads(t, profile, { more });
   const { server, site, pass } = scene;
   const file = await scene.pick(3 * MB);
   site.answer(pass, pass, async (arrival) => {
@@ -147,7 +148,7 @@ test('a token that expires halfway is refreshed, and the upload goes on from the
 });
 
 test('an upload URL on another origin gets no token', async (t) => {
-  const scene = await startUploads(t, chromium);
+  const scene = await startUploads(t, profile);
   const { server, site, pass } = scene;
   // As storage behind a signed URL does, the second origin lets the upload in by itself.
   const storage = await Site.start(t);
@@ -170,7 +171,7 @@ test('an upload URL on another origin gets no token', async (t) => {
 });
 
 test('discarding an unfinished upload makes the server drop it', async (t) => {
-  const scene = await startUploads(t, chromium);
+  const scene = await startUploads(t, profile);
   const { server, site, tab, pass } = scene;
   await scene.pick(3 * MB);
   site.answer(pass, pass, 413);
@@ -185,7 +186,7 @@ test('discarding an unfinished upload makes the server drop it', async (t) => {
 });
 
 test('small writes pass an upload, but for one that depends on it', async (t) => {
-  const scene = await startUploads(t, chromium);
+  const scene = await startUploads(t, profile);
   const { server, site, tab, pass } = scene;
   await scene.pick(MB);
   site.answer(pass);

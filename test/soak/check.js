@@ -12,8 +12,8 @@ export const wasAccepted = ({ status }) => status !== null && status >= 200 && s
 /**
  * @param {Entry[]} ledger
  * @param {string[]} effects The text of each commit, in order.
- * @param {boolean} mayPassBy Firefox can send a request straight to the server as a worker ends. That has no token, so
- *   its caller gets 401, and it must have no effect.
+ * @param {boolean} mayPassBy Firefox and WebKit can send a request straight to the server as a worker ends. That has
+ *   no token, so its caller gets 401, and it must have no effect.
  * @returns {string[]} Each broken promise.
  */
 export function check(ledger, effects, mayPassBy = false) {

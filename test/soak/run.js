@@ -1,4 +1,4 @@
-// The full browser soak: node test/soak/run.js [--seed N] [--browser chromium|firefox]
+// The full browser soak: node test/soak/run.js [--seed N] [--browser chromium|firefox|webkit]
 
 import { parseArgs } from 'node:util';
 import { soak } from './soak.js';
@@ -12,6 +12,11 @@ const PLANS = {
     limitMs: 25 * MINUTE,
   },
   firefox: {
+    writes: 1500,
+    blows: { stopWorker: 30, killBrowser: 4, restartServer: 3, updateWorker: 1 },
+    limitMs: 8 * MINUTE,
+  },
+  webkit: {
     writes: 1500,
     blows: { stopWorker: 30, killBrowser: 4, restartServer: 3, updateWorker: 1 },
     limitMs: 8 * MINUTE,
@@ -40,7 +45,7 @@ const { values } = parseArgs({ options: { seed: { type: 'string', default: '1' }
 const seed = Number(values.seed);
 const browsers = values.browser ? [values.browser] : Object.keys(PLANS);
 if (!Number.isInteger(seed) || !browsers.every((browser) => Object.hasOwn(PLANS, browser))) {
-  console.error('usage: node test/soak/run.js [--seed N] [--browser chromium|firefox]');
+  console.error('usage: node test/soak/run.js [--seed N] [--browser chromium|firefox|webkit]');
   process.exit(2);
 }
 

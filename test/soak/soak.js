@@ -20,7 +20,7 @@ const CATCH_UP_MS = 60_000;
 
 /**
  * @typedef {object} Plan
- * @property {'chromium' | 'firefox'} browser
+ * @property {'chromium' | 'firefox' | 'webkit'} browser
  * @property {number} seed
  * @property {number} writes
  * @property {{ stopWorker?: number, killBrowser?: number, restartServer?: number, updateWorker?: number }} blows
@@ -47,7 +47,7 @@ export async function soak(plan) {
   const { ledger, effects, tally } = run;
   const count = (which) => ledger.filter(which).length;
   return {
-    violations: [...troubles, ...check(ledger, effects, plan.browser === 'firefox')],
+    violations: [...troubles, ...check(ledger, effects, plan.browser !== 'chromium')],
     figures: {
       writes: ledger.length,
       queued: count(({ status }) => status === 202),

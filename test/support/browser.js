@@ -27,15 +27,20 @@ const firefoxArgs = ['--remote-allow-system-access'];
 
 /** A browser profile on disk, which outlives the processes that open it. */
 export class Profile {
-  /** @param {'chromium' | 'firefox' | 'webkit'} name */
-  static async open(name, { args = [], prefs = {} } = {}) {
+  /**
+   * @param {'chromium' | 'firefox' | 'webkit'} name
+   * @param options.args for Chromium
+   * @param options.prefs for Firefox
+   * @param options.quotaBytes each origin's storage quota, for WebKit
+   */
+  static async open(name, { args = [], prefs = {}, quotaBytes = '' } = {}) {
     const profile = new Profile();
     profile.name = name;
     profile.options = {
       browser: name === 'firefox' ? 'firefox' : 'chrome',
       executablePath: execFileSync(finder, [name], { encoding: 'utf8' }).trim(),
       userDataDir: await mkdtemp(join(tmpdir(), 'outbox-profile-')),
-      args: [...(name === 'firefox' ? firefoxArgs : chromiumArgs), ...args],
+      args: { chromium: [...chromiumArgs, ...args], firefox: [...firefoxArgs], webkit: [`${quotaBytes}`] }[name],
       extraPrefsFirefox: prefs,
       protocolTimeout: 600_000,
     };

@@ -27,9 +27,12 @@ export function chooseBrowser(name) {
 }
 
 /** Opens a browser. Left to itself, each would compile or optimise the module anew for every test's origin. */
-export function openProfile(prefs) {
-  const args = browserName === 'chromium' ? ['--process-per-site'] : [];
-  return Profile.open(browserName, { args, prefs: { 'javascript.options.wasm_optimizingjit': false, ...prefs } });
+export function openProfile(prefs, options) {
+  return Profile.open(browserName, {
+    args: ['--process-per-site'],
+    prefs: { 'javascript.options.wasm_optimizingjit': false, ...prefs },
+    ...options,
+  });
 }
 
 const opened = [];

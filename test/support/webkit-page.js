@@ -94,6 +94,12 @@ export class WebKitPage extends EventEmitter {
     );
   }
 
+  /** The value stays in the page, for `evaluate` on the handle. */
+  async evaluateHandle(run) {
+    const index = await this.evaluate(`(async () => (window.handles ??= []).push(await (${run})()) - 1)()`);
+    return { evaluate: (use) => this.evaluate(`(${use})(window.handles[${index}])`) };
+  }
+
   /** The function is lost at the next navigation. */
   async exposeFunction(name, run) {
     this.on(`call ${name}`, async ({ index, args }) => {

@@ -29,12 +29,15 @@ export class WebKitBrowser {
   #lastNumber = 0;
   #pagesProcess;
 
-  /** @param options.executablePath a Python that has WebKitGTK's bindings */
-  static async launch({ executablePath, userDataDir, env }) {
+  /**
+   * @param options.executablePath a Python that has WebKitGTK's bindings
+   * @param options.args more arguments for webkit.py
+   */
+  static async launch({ executablePath, userDataDir, args }) {
     const browser = new WebKitBrowser();
-    const child = spawn(executablePath, [driver, userDataDir], {
+    const child = spawn(executablePath, [driver, userDataDir, ...args], {
       detached: true,
-      env: { ...process.env, ...ENVIRONMENT, ...env },
+      env: { ...process.env, ...ENVIRONMENT },
     });
     browser.#child = child;
     let log = '';

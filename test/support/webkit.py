@@ -1,4 +1,4 @@
-"""A WebKitGTK browser for the tests, on a display of its own: webkit.py PROFILE_FOLDER
+"""A WebKitGTK browser for the tests, on a display of its own: webkit.py PROFILE_FOLDER [QUOTA_BYTES]
 
 It reads commands from stdin and writes replies and events to stdout, one JSON object to a line.
 webkit.js is the other end.
@@ -6,6 +6,7 @@ webkit.js is the other end.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -38,7 +39,7 @@ class Tab:
         scripts = WebKit2.UserContentManager()
         scripts.register_script_message_handler("driver")
         scripts.connect("script-message-received::driver", self._on_message)
-        self.view = WebKit2.WebView(related_view=opener, user_content_manager=scripts)
+        self.view = WebKit2.WebView(related_view=opener, settings=opener.get_settings(), user_content_manager=scripts)
         self.view.connect("load-changed", self._on_load_changed)
         self.view.connect("load-failed", self._on_load_failed)
         self.view.connect("run-file-chooser", self._on_file_chooser)
@@ -122,12 +123,26 @@ class Tab:
         self.window.destroy()
 
 
-def main(folder: str) -> None:
-    data = WebKit2.WebsiteDataManager(base_data_directory=f"{folder}/data", base_cache_directory=f"{folder}/cache")
+def safari_settings() -> WebKit2.Settings:
+    """Turns on `navigator.storage`, which Safari has and WebKitGTK leaves off."""
+    settings = WebKit2.Settings()
+    features = WebKit2.Settings.get_all_features()
+    for feature in map(features.get, range(features.get_length())):
+        if feature.get_identifier() in ("StorageAPI", "StorageAPIEstimate"):
+            settings.set_feature_enabled(feature, True)
+    return settings
+
+
+def main(folder: str, quota_bytes: str = "") -> None:
+    # WebKit takes an origin's quota as a share of the disk, and a negative share means its default.
+    share = int(quota_bytes) / shutil.disk_usage(folder).total if quota_bytes else -1
+    data = WebKit2.WebsiteDataManager(
+        base_data_directory=f"{folder}/data", base_cache_directory=f"{folder}/cache", origin_storage_ratio=share
+    )
     context = WebKit2.WebContext(website_data_manager=data)
     # Every tab shares this view's process. WebKit runs a worker in a page's process if that has shown no other
     # site. This one has, so workers get a process of their own, which can be killed while the tabs live on.
-    opener = WebKit2.WebView(web_context=context)
+    opener = WebKit2.WebView(web_context=context, settings=safari_settings())
     opener.connect("load-changed", lambda _, stage: stage == WebKit2.LoadEvent.FINISHED and send(call=0))
     opener.load_html("", "http://opener.invalid/")
     tabs: dict[int, Tab] = {}
@@ -147,4 +162,4 @@ def main(folder: str) -> None:
     Gtk.main()
 
 
-main(sys.argv[1])
+main(*sys.argv[1:])

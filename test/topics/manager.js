@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
-import { inAll, start, texts, topic } from '../support/suite.js';
+import { browserName, inAll, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 /** Runs in the page. Resolves with the status of a write made as soon as `register` has resolved. */
@@ -15,7 +15,7 @@ async function registerAndWrite(body) {
 }
 
 async function hardReload({ page }) {
-  if ((await page.browser().version()).startsWith('firefox')) {
+  if (browserName === 'firefox') {
     await Promise.all([page.waitForNavigation(), page.evaluate(() => void setTimeout(() => location.reload(true)))]);
   } else {
     await page.reload({ ignoreCache: true });
@@ -28,7 +28,9 @@ topic('With an open page', () => {
     site.down = true;
     assert.deepEqual(await tab.page.evaluate(registerAndWrite, 'first'), { wasControlled: false, status: 202 });
     await hardReload(tab);
-    assert.deepEqual(await tab.page.evaluate(registerAndWrite, 'reloaded'), { wasControlled: false, status: 202 });
+    // Only WebKit leaves the worker in control through a hard reload.
+    const wasControlled = browserName === 'webkit';
+    assert.deepEqual(await tab.page.evaluate(registerAndWrite, 'reloaded'), { wasControlled, status: 202 });
     site.down = false;
     await until(() => site.effects.length === 2);
     assert.deepEqual(texts(site.arrivals), ['first', 'reloaded']);

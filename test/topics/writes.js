@@ -221,10 +221,10 @@ topic('A caught write', () => {
 
   inAll('credentials, the redirect mode and the referrer policy are kept, and keepalive is no limit', async (t) => {
     const { site, tab } = await start(t);
-    await tab.page.evaluate(() => cookieStore.set('kept', 'yes'));
+    await tab.page.evaluate(() => Object.assign(document, { cookie: 'kept=yes' }).cookie);
     await tab.pause();
     // Firefox never shows a keepalive fetch to the worker.
-    await tab.queue('POST', '/api/plain', 'a', { keepalive: browserName === 'chromium' });
+    await tab.queue('POST', '/api/plain', 'a', { keepalive: browserName !== 'firefox' });
     await tab.queue('POST', '/api/private', 'b', { credentials: 'omit', referrerPolicy: 'no-referrer' });
     await tab.resume();
     await tab.drained();
