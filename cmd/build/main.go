@@ -47,9 +47,8 @@ func build() error {
 
 func compileModule() ([]byte, error) {
 	// Inlining adds 120 KB. It is off (-l) but in the runtime, where a third of that buys nearly all its speed.
-	// The standard library, and only that, also goes without bounds checks (-B).
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l", "-gcflags=std=-l -B",
-		"-gcflags=runtime=-B", "-gcflags=internal/runtime/...=-B", "-gcflags=internal/abi=-B", "-gcflags=syscall/js=-B",
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l",
+		"-gcflags=runtime=", "-gcflags=internal/runtime/...=", "-gcflags=internal/abi=", "-gcflags=syscall/js=",
 		"-ldflags=-s -w", "-o", linkedPath, "./wasm")
 	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
 	cmd.Stderr = os.Stderr

@@ -15,8 +15,8 @@ var budgets = []struct {
 	path string
 	most int
 }{
-	{modulePath, 850_000},
-	{"dist/outbox-sw.js", 12_000},
+	{modulePath, 950_000},
+	{"dist/outbox-sw.js", 14_000},
 	{"dist/outbox-client.js", 4_000},
 	{"dist/outbox-element.js", 6_000},
 }

@@ -70,7 +70,11 @@ func (c caller) Heard(done func()) {
 	jsloop.Await(c.call.Get("response"), func(js.Value, error) { done() })
 }
 
-func (c caller) Refuse(code, message string) { c.call.Call("refuse", code, message) }
+func (c caller) Refuse(code, message string, maybeApplied bool) {
+	c.call.Call("refuse", code, message, maybeApplied)
+}
+
+func (c caller) Stored(id queue.ID) { c.call.Call("stored", id.String()) }
 
 type reply struct{ call js.Value }
 

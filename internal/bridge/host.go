@@ -72,7 +72,8 @@ func (h *Host) Send(r syncer.Request, done func(*syncer.Answer)) {
 		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull)
 	h.tickets++
 	h.sent[h.tickets] = done
-	h.glue.Call("send", h.tickets, request.JSON(), jsbytes.Value(r.Body))
+	bodyOf, _ := r.BodyOf.(caller)
+	h.glue.Call("send", h.tickets, request.JSON(), jsbytes.Value(r.Body), bodyOf.call)
 }
 
 // Answer ends the Send that got this ticket.

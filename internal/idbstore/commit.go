@@ -16,16 +16,19 @@ import (
 
 var keyRange = js.Global().Get("IDBKeyRange")
 
-// An explicit commit saves a round trip, but only Chromium, which alone has userAgentData, is trusted
-// with it. After one, Firefox drops a put that is over the quota, keeps the others, and reports success.
-var commitsEarly = js.Global().Get("navigator").Get("userAgentData").Truthy()
+// Only Chromium has userAgentData.
+var isChromium = js.Global().Get("navigator").Get("userAgentData").Truthy()
 
-// Commit stores a Blob as it is, which halves the time to store and to send a file. Where IndexedDB
-// refuses Blobs, as in Safari's private windows, it stores their bytes.
+// Commit stores a Blob as it is in Chromium, which halves the time to store and to send a file. Elsewhere,
+// and where IndexedDB refuses Blobs, it stores their bytes: WebKit would store all of the Blob that a slice
+// was cut from.
 func (s *Store) Commit(ops []queue.Op, durable bool, done func(error)) {
 	blobAt := slices.IndexFunc(ops, func(op queue.Op) bool { return jsbytes.IsBlob(op.Bytes) })
-	if blobAt >= 0 && s.refusesBlobs {
+	if blobAt >= 0 && (s.refusesBlobs || !isChromium) {
 		ops[blobAt].Bytes.Load(func(chunk queue.Chunk, err error) {
+			if err == nil && chunk.Size() != ops[blobAt].Bytes.Size() {
+				err = errors.New("the browser gave other bytes than the body has")
+			}
 			if err != nil {
 				done(err)
 				return
@@ -82,7 +85,9 @@ func (c *connection) commit(ops []queue.Op, durable bool, ended func(error)) err
 	for i := 0; i < len(ops) && err == nil; i++ {
 		err = issue(txn, ops[i])
 	}
-	if err == nil && commitsEarly {
+	// An explicit commit saves a round trip. But after one, Firefox drops a put that is over the quota,
+	// keeps the others, and reports success.
+	if err == nil && isChromium {
 		err = txn.Commit()
 	}
 	if err != nil {

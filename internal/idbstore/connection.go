@@ -109,6 +109,9 @@ func (s *Store) connect(done func(*connection, error)) {
 }
 
 func (s *Store) open() (*connection, error) {
+	if !js.Global().Get("indexedDB").Truthy() {
+		return nil, errors.New("this browser has no IndexedDB here")
+	}
 	// The library's Await reports success on a cancelled context, so it never gets one that is.
 	request, err := idb.Global().Open(context.Background(), s.name, uint(len(migrations)), s.upgrade)
 	if err != nil {

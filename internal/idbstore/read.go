@@ -19,7 +19,40 @@ func (s *Store) Read(queries []queue.Query, done func([][]queue.Row, error)) {
 			rows = read
 			ended(err)
 		})
-	}, true, func(err error) { done(rows, err) })
+	}, true, func(err error) { checkBlobs(rows, func() { done(rows, err) }) })
+}
+
+// checkBlobs makes sure that the size of each row is its real length, and empties a row that cannot be read.
+// WebKit's sizes can be wrong, so outside Chromium a Blob is read whole. In Chromium its last byte is enough.
+func checkBlobs(results [][]queue.Row, done func()) {
+	left := 1
+	checked := func() {
+		if left--; left == 0 {
+			done()
+		}
+	}
+	for _, rows := range results {
+		for i := range rows {
+			row := &rows[i]
+			if !jsbytes.IsBlob(row.Bytes) || row.Bytes.Size() == 0 {
+				continue
+			}
+			part := row.Bytes
+			if isChromium {
+				part = part.Slice(part.Size()-1, part.Size())
+			}
+			left++
+			part.Load(func(chunk queue.Chunk, err error) {
+				if err != nil || isChromium && chunk.Size() != 1 {
+					row.Bytes = nil
+				} else if !isChromium {
+					row.Bytes = chunk
+				}
+				checked()
+			})
+		}
+	}
+	checked()
 }
 
 func (c *connection) read(queries []queue.Query, ended func([][]queue.Row, error)) error {

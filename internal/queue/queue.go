@@ -1,6 +1,9 @@
 package queue
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Queue indexes the stored writes in memory.
 type Queue struct {
@@ -157,7 +160,8 @@ func (q *Queue) index(w *Write, member bool) {
 	}
 	if w.State == Storing {
 		a.storing = a.storing.set(w, member)
-	} else if w.AppKey {
+	}
+	if w.AppKey {
 		a.byKey.set(keyName(w), w, member)
 	}
 	switch {
@@ -217,15 +221,20 @@ func (q *Queue) NextToResource(w *Write) *Write {
 
 func keyName(w *Write) string { return w.Method + w.URL + " " + w.Key }
 
-// Twin is a stored write that the app gave the same key, method and URL as w, or nil.
-func (q *Queue) Twin(w *Write) *Write {
-	if !w.AppKey {
-		return nil
-	}
+// Twin is a write that the app gave the same key, method and URL as w, or nil. It is a stored one if there
+// is any, and otherwise an earlier one that is being stored.
+func (q *Queue) Twin(w *Write) (found *Write) {
 	for _, twin := range q.Account(w.Owner).byKey[keyName(w)] {
-		if twin != w {
+		if twin.State != Storing {
 			return twin
+		} else if found == nil && twin.Seq < w.Seq {
+			found = twin
 		}
 	}
-	return nil
+	return found
+}
+
+// AnyTo reports whether a listed write to this URL passes the test.
+func (a *Account) AnyTo(url string, test func(*Write) bool) bool {
+	return slices.ContainsFunc(a.All, func(w *Write) bool { return resource(w.URL) == resource(url) && test(w) })
 }

@@ -48,6 +48,7 @@ func (w *Write) bind(f *jsontext.Form) {
 	f.Int("print", &w.Print)
 	f.Int("body", &w.BodyID)
 	f.Int("size", &w.BodySize)
+	f.Int("token", &w.Token)
 	f.Str("key", &w.Key)
 	f.Int("retries", &w.Retries)
 	f.Int("setback", &w.Setback)
@@ -90,6 +91,7 @@ func (m *More) bind(f *jsontext.Form) {
 	if m.Into != uuid.Nil || f.Value("into").Kind != jsontext.Missing {
 		bindID(f, "into", &m.Into)
 	}
+	f.Int("originalSize", &m.OriginalSize)
 	f.Raw("serverId", &m.ServerID)
 	f.Int("finished", &m.Finished)
 	f.Str("uploadUrl", &m.UploadURL)

@@ -22,13 +22,11 @@ const maxPartHeaders = 16 << 10
 // NewScanner returns nil for a type of body that holds no temporary ids.
 func NewScanner(contentType string) *Scanner {
 	s := new(Scanner)
-	if media := mediaType(contentType); strings.HasPrefix(media, "multipart/") {
-		if boundary := parameter(contentType, "boundary"); boundary != "" {
-			// The first delimiter has no line break of its own.
-			s.delimiter, s.rest, s.restAt = []byte("\r\n--"+boundary), []byte("\r\n"), -2
-			return s
-		}
-	} else if s.text.format = formatOf(media); s.text.format != opaque {
+	if boundary := Boundary(contentType); boundary != "" {
+		// The first delimiter has no line break of its own.
+		s.delimiter, s.rest, s.restAt = []byte("\r\n--"+boundary), []byte("\r\n"), -2
+		return s
+	} else if s.text.format = formatOf(mediaType(contentType)); s.text.format != opaque {
 		return s
 	}
 	return nil
@@ -43,6 +41,14 @@ func IsText(contentType string) bool {
 // IsMultipart reports whether the same content has other bytes each time that a browser encodes it.
 func IsMultipart(contentType string) bool {
 	return strings.HasPrefix(mediaType(contentType), "multipart/")
+}
+
+// Boundary is what separates the parts of a multipart body. It is empty for other types.
+func Boundary(contentType string) string {
+	if !IsMultipart(contentType) {
+		return ""
+	}
+	return parameter(contentType, "boundary")
 }
 
 func mediaType(contentType string) string {

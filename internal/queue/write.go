@@ -68,10 +68,12 @@ type Write struct {
 	Priority float64
 	Created  int64  // milliseconds since the epoch
 	Page     string // the client that made it, if a fetch did
-	Print    int64  // tells whether another request is this one again
+	Print    int64  // a fingerprint: another request can be this one again only if it has the same
 
 	BodyID   int64 // 0 for no body
 	BodySize int64 // as stored, before Edits
+
+	Token int64 // the number under which its own Authorization header is kept, or 0
 
 	Key     string // the idempotency key as sent, unless that is the quoted ID
 	Retries int64  // spent
@@ -105,19 +107,21 @@ type Write struct {
 
 // More is what few writes have. It is apart so that 100,000 that lack it stay small.
 type More struct {
-	Reason    string // the last thing that went wrong
-	Error     string // Reason in words
-	Requeued  int64  // when the app last retried it
-	Edits     []Edit // by offset
-	Into      ID     // what a Merged write was folded into
-	ServerID  string // in a receipt, as JSON
-	Finished  int64  // in a receipt
-	UploadURL string
-	Uploaded  int64    // the furthest that the upload has got
-	Slowness  int64    // how many times its chunks have been halved
-	Restarts  int64    // how many times it has expired; progress does not give these retries back
-	Version   string   // the newest version that this account's own writes gave the resource
-	Outdated  []string // the versions that those writes replaced
+	Reason   string // the last thing that went wrong
+	Error    string // Reason in words
+	Requeued int64  // when the app last retried it
+	Edits    []Edit // by offset
+	// OriginalSize is set while the body that it was caught with is kept, under Seq, after a merge took it away.
+	OriginalSize int64
+	Into         ID     // what a Merged write was folded into
+	ServerID     string // in a receipt, as JSON
+	Finished     int64  // in a receipt
+	UploadURL    string
+	Uploaded     int64    // the furthest that the upload has got
+	Slowness     int64    // how many times its chunks have been halved
+	Restarts     int64    // how many times it has expired; progress does not give these retries back
+	Version      string   // the newest version that this account's own writes gave the resource
+	Outdated     []string // the versions that those writes replaced
 }
 
 var noMore More
@@ -162,4 +166,12 @@ func (w *Write) Receipt(state State, serverID string, now int64) *Write {
 		BodySize: w.Size(), Retries: w.Retries, Kind: w.Kind, Meta: w.Meta, OwnID: w.OwnID, State: state,
 		more: &More{ServerID: serverID, Finished: now},
 	}
+}
+
+// OriginalBody is the body to compare with a request that may be this write again.
+func (w *Write) OriginalBody() (id, size int64) {
+	if size := w.Has().OriginalSize; size > 0 {
+		return w.Seq, size
+	}
+	return w.BodyID, w.BodySize
 }

@@ -107,7 +107,9 @@ func (c *caller) Heard(done func()) {
 	})
 }
 
-func (c *caller) Refuse(code, _ string) {
+func (c *caller) Stored(queue.ID) {}
+
+func (c *caller) Refuse(code, _ string, _ bool) {
 	c.sim.settled(&c.call)
 	c.sim.sawRefusal(c.write, code)
 }

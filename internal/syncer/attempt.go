@@ -31,10 +31,17 @@ func (e *Engine) start(w *queue.Write) {
 	e.pace(route)
 	e.arm(w)
 
-	if route.uploads(w) {
-		e.startUpload(a)
-		return
-	}
+	e.checkCookiesAllowed(w, func() {
+		if route.uploads(w) {
+			e.startUpload(a)
+		} else {
+			e.sendPlain(a)
+		}
+	})
+}
+
+func (e *Engine) sendPlain(a *attempt) {
+	w := a.write
 	account := e.queue.Account(w.Owner)
 	if next := account.Lane(w.Lane).Line; len(next) > 0 {
 		e.fetchAhead(next)
@@ -48,9 +55,19 @@ func (e *Engine) start(w *queue.Write) {
 		}
 		e.catchUpVersion(a, stored, func() {
 			request := Request{Method: w.Method, URL: w.URL, Headers: a.keyed(w.Headers), Body: e.edited(stored, w.Has().Edits)}
+			if callers := e.callers.of[w]; len(callers) > 0 && w.BodyID == w.Seq && len(w.Has().Edits) == 0 {
+				request.BodyOf = callers[0].Caller
+			}
 			e.exchange(a, request, func(answer *Answer) { e.settle(a, e.judge(a, answer), answer) })
 		})
 	})
+}
+
+func (r *Route) timeoutFor(body queue.Bytes) int64 {
+	if body == nil {
+		return r.TimeoutMs
+	}
+	return r.TimeoutMs + body.Size()/slowBytesPerSecond*1000
 }
 
 func (a *attempt) keyed(headers queue.Headers) queue.Headers {
@@ -79,17 +96,14 @@ func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
 	} else if e.journal.onlySetbacks() {
 		commit = 0 // the disk has it as armed or as MaybeApplied already
 	}
-	e.journal.await(max(commit, w.SavedBy), func(err error) {
+	e.journal.awaitIntent(max(commit, w.SavedBy), func(err error) {
 		if err != nil || e.obstacleTo(w).stands {
 			e.endAttempt(a)
 			e.callers.recheck = true
 			return
 		}
-		request.Options, request.Route, request.TimeoutMs = w.Options, w.Route-1, a.route.TimeoutMs
+		request.Options, request.Route, request.TimeoutMs = e.optionsOf(w), w.Route-1, a.route.timeoutFor(request.Body)
 		request.ForCaller = len(e.callers.of[w]) > 0
-		if request.Body != nil {
-			request.TimeoutMs += request.Body.Size() / slowBytesPerSecond * 1000
-		}
 		a.credential = credential{}
 		if queue.Origin(request.URL) == queue.Origin(w.URL) {
 			if e.tokenHasExpired(a.route) {
@@ -97,7 +111,7 @@ func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
 				e.settle(a, verdict{outcome: Auth, problem: "The token has expired."}, nil)
 				return
 			}
-			request.Headers, a.credential = e.signed(a.route, request.Headers), e.credential(a.route)
+			request.Headers, a.credential = e.signed(a.route, e.ownTokens.signed(request.Headers, w.Token)), e.credential(a.route)
 			if a.route.SendHooks {
 				request.Write = e.listed(w).JSON()
 			}

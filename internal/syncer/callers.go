@@ -12,8 +12,6 @@ const (
 )
 
 const (
-	// redispatchMs is how long after its start a worker expects the fetches that the last one left unanswered.
-	redispatchMs = 5000
 	// shortBacklog is the most that a caller waits to see loaded.
 	shortBacklog = 500
 )
@@ -28,22 +26,12 @@ type callers struct {
 	unheard   []func()   // attempts that wait to end until such a hook has
 	recheck   bool       // something has come to stand in the way
 
-	// When a worker stops, Chromium dispatches the fetches that it had not answered to the next one, with
-	// nothing to tell them from new ones. Taken as new, they would be applied twice.
-	orphans  map[orphanName]queue.Line
-	orphaned queue.Line
-	recent   [64]int64 // the prints of writes that were answered lately
-	lastSeq  int64     // the last position that such a fetch can have
+	recent [64]int64 // the prints of writes that were answered lately
 }
 
 type caller struct {
 	Caller
 	deadline int64 // steady
-}
-
-type orphanName struct {
-	page  string
-	print int64
 }
 
 func (e *Engine) addCaller(w *queue.Write, c Caller, patienceMs int64) {
@@ -226,47 +214,4 @@ func (e *Engine) ifCallersStay(w *queue.Write, done func(stay bool)) {
 		e.onceHeard(w, func() { done(len(e.callers.of[w]) > 0) })
 	}
 	ask(true)
-}
-
-// findOrphans reads the writes whose callers the last worker left unanswered.
-func (e *Engine) findOrphans(done func(error)) {
-	var queries []queue.Query
-	for _, span := range e.head.Unanswered {
-		queries = append(queries, queue.Query{Table: queue.Writes, From: queue.Key(span.From), Through: queue.Key(span.To)})
-	}
-	if queries == nil {
-		done(nil)
-		return
-	}
-	e.store.Read(queries, func(results [][]queue.Row, err error) {
-		cs := &e.callers
-		for _, rows := range results {
-			for _, row := range rows {
-				if w, err := queue.ParseRecord(row.Text); err == nil && w.Page != "" && !e.backlog.gone.has(w.Seq) {
-					name := orphanName{w.Page, w.Print}
-					cs.orphans[name], cs.orphaned = cs.orphans[name].With(w), cs.orphaned.With(w)
-				}
-			}
-		}
-		cs.lastSeq = never
-		e.after(redispatchMs, func() {
-			cs.lastSeq, cs.orphaned, e.journal.wanted = e.head.LastSeq, nil, true
-		})
-		done(err)
-	})
-}
-
-// joinOrphan answers w's caller with the write that the last worker stored for this very fetch.
-func (e *Engine) joinOrphan(w *queue.Write) bool {
-	cs := &e.callers
-	name := orphanName{w.Page, w.Print}
-	if len(cs.orphans[name]) == 0 || w.Seq > cs.lastSeq {
-		return false
-	}
-	orphan := cs.orphans[name][0]
-	cs.orphans[name], cs.orphaned = cs.orphans[name][1:], cs.orphaned.Without(orphan)
-	for _, c := range e.withdraw(w) {
-		e.tellQueued(orphan, c, waiting)
-	}
-	return true
 }

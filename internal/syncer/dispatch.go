@@ -102,7 +102,7 @@ func (e *Engine) obstacleOn(route *Route, owner int64) obstacle {
 		return obstacle{true, offline, "resume", 0}
 	case owner != s.Owner || owner == queue.Nobody:
 		return obstacle{true, noToken, "token", 0}
-	case e.journal.stalled && !e.journal.onlySetbacks():
+	case e.journal.stalled && !e.journal.full:
 		return obstacle{true, waiting, "", e.now + storageRetryMs}
 	case len(s.Handovers) > 0:
 		return obstacle{stands: true}

@@ -16,7 +16,7 @@ func (e *Engine) dropUpload(w *queue.Write) {
 	if w.Has().UploadURL == "" {
 		return
 	}
-	dropped := &queue.Write{Seq: e.nextSeq(), ID: w.ID, Owner: w.Owner, Method: w.Method, URL: w.URL, Headers: w.Headers, Options: w.Options}
+	dropped := &queue.Write{Seq: e.nextSeq(), ID: w.ID, Owner: w.Owner, Method: w.Method, URL: w.URL, Headers: w.Headers, Options: e.optionsOf(w)}
 	dropped.Set().UploadURL = w.Has().UploadURL
 	e.dropped.all = append(e.dropped.all, dropped)
 	e.saveNote(droppedNote+queue.Key(dropped.Seq), dropped.Record())

@@ -26,25 +26,30 @@ type Engine struct {
 	timers      []timer
 	wakeAt      int64 // the steady time that the Host is to call at
 
-	head     head
-	session  session
-	settings settings
-	journal  journal
-	backlog  backlog
-	callers  callers
-	holds    holds
-	lanes    lanes
-	bodies   bodyCache
-	receipts receipts
-	tokens   tokens
-	pull     puller
-	dropped  droppedUploads
-	status   status
+	head      head
+	session   session
+	settings  settings
+	journal   journal
+	backlog   backlog
+	callers   callers
+	orphans   orphans
+	ownTokens keptTokens
+	holds     holds
+	lanes     lanes
+	bodies    bodyCache
+	receipts  receipts
+	tokens    tokens
+	pull      puller
+	dropped   droppedUploads
+	status    status
+
+	allowsCookies map[*Route]bool
 
 	lastTexts [6]string // see intern
 
 	reading       queue.Line // caught, and waiting for their bodies
 	watchingReads bool
+	behindTwins   []behindTwin
 
 	// jobs counts the work under way that no Running write or commit stands for.
 	jobs int
@@ -59,19 +64,21 @@ type timer struct {
 // New makes an engine that does nothing until Start.
 func New(config Config, host Host, store queue.Store) *Engine {
 	return &Engine{
-		config:   config,
-		host:     host,
-		store:    store,
-		queue:    queue.New(),
-		wakeAt:   never,
-		journal:  journal{dueAt: never},
-		callers:  callers{of: map[*queue.Write][]caller{}, orphans: map[orphanName]queue.Line{}, deadline: never},
-		holds:    holds{all: map[holdName]hold{}, due: never, offset: math.MinInt64},
-		lanes:    lanes{armedBy: map[*queue.Write]int64{}, forced: map[int64]bool{}},
-		bodies:   bodyCache{chunks: map[string]*cachedChunk{}},
-		receipts: receipts{unsaved: map[queue.ID]*queue.Write{}, inUse: map[queue.ID]bool{}},
-		pull:     puller{feeds: map[int64]*feed{}},
-		status:   status{failed: map[int64]bool{}, due: never},
+		config:        config,
+		host:          host,
+		store:         store,
+		queue:         queue.New(),
+		wakeAt:        never,
+		allowsCookies: map[*Route]bool{},
+		journal:       journal{dueAt: never},
+		callers:       callers{of: map[*queue.Write][]caller{}, deadline: never},
+		holds:         holds{all: map[holdName]hold{}, due: never, offset: math.MinInt64},
+		lanes:         lanes{armedBy: map[*queue.Write]int64{}, forced: map[int64]bool{}},
+		bodies:        bodyCache{chunks: map[string]*cachedChunk{}},
+		receipts:      receipts{unsaved: map[queue.ID]*queue.Write{}, inUse: map[queue.ID]bool{}},
+		ownTokens:     keptTokens{users: map[int64]int{}, changed: true},
+		pull:          puller{feeds: map[int64]*feed{}},
+		status:        status{failed: map[int64]bool{}, due: never},
 	}
 }
 
@@ -89,7 +96,9 @@ func (e *Engine) Step(input func()) {
 func (e *Engine) advance() {
 	e.endDueHolds()
 	if e.backlog.loaded {
+		e.resumeBehindTwins()
 		e.applyHandovers()
+		e.eraseUnusedTokens()
 		e.expireOldWrites()
 		e.dispatch()
 		e.askToDropUploads()

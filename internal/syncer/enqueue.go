@@ -13,7 +13,7 @@ const maxMetaBytes = 16 << 10
 // enqueue takes on a write that comes as a message.
 func (e *Engine) enqueue(m Message) *refusal {
 	in := Incoming{URL: m.URL, Route: m.Route, Lane: m.Lane}
-	var id, kind, meta, headers string
+	var id, kind, meta, headers, credentials string
 	var dependsOn []string
 	var priority jsontext.Value
 	var ownID, repeat bool
@@ -23,6 +23,8 @@ func (e *Engine) enqueue(m Message) *refusal {
 		in.Method = strings.ToUpper(strings.TrimSpace(in.Method))
 		f.Check(queue.IsWriteMethod(in.Method), "method", "POST, PUT, PATCH or DELETE")
 		f.Raw("headers", &headers)
+		f.Str("credentials", &credentials)
+		f.Check(slices.Contains([]string{"", "include", "same-origin", "omit"}, credentials), "credentials", "include, same-origin or omit")
 		f.Str("id", &id)
 		if ownID = id != ""; !ownID { // the client or the glue gives one, so that it can repeat the message
 			f.Str("newId", &id)
@@ -55,8 +57,8 @@ func (e *Engine) enqueue(m Message) *refusal {
 	if !ownID {
 		ids[0] = queue.Marked(ids[0])
 	}
-	if e.config.Routes[m.Route].Cookie {
-		in.Options = `{"credentials":"include"}`
+	if credentials != "" {
+		in.Options = new(jsontext.Object).Str("credentials", credentials).JSON()
 	}
 
 	w := e.newWrite(in, ids[0])
@@ -68,9 +70,10 @@ func (e *Engine) enqueue(m Message) *refusal {
 	if twin := e.known(w.ID); twin != nil {
 		return e.repeatID(w, twin, c)
 	}
-	if e.takePlace(w, c, 0) {
-		e.checkIDs(w, ownID || repeat, func() { e.storeWrite(w, m.Body) })
-	}
+	hasRoom := e.takePlace(w, c, 0)
+	e.checkIDs(w, ownID || repeat, func() {
+		e.storeWrite(w, m.Body, hasRoom, func(problem *refusal) { e.refuse(w, problem) })
+	})
 	return nil
 }
 
@@ -133,7 +136,7 @@ func (e *Engine) checkIDs(w *queue.Write, maybeRepeat bool, proceed func()) {
 			if receipt := found[w.ID]; receipt != nil {
 				for _, c := range e.withdraw(w) {
 					if problem := e.repeatID(w, receipt, c.Caller); problem != nil {
-						c.Refuse(problem.code, problem.message)
+						c.Refuse(problem.code, problem.message, false)
 					}
 				}
 				return
@@ -167,10 +170,13 @@ func (c enqueuer) Answer(*Answer) {}
 
 func (c enqueuer) Expect(queue.ID, string) {}
 
+// Stored has nothing to do, since an ENQUEUE is answered as soon as it is stored.
+func (c enqueuer) Stored(queue.ID) {}
+
 func (c enqueuer) Heard(done func()) { done() }
 
 func (c enqueuer) Queued(id queue.ID, _, _ string) {
 	c.reply.Send(jsontext.Typed("ENQUEUED").Str("id", id.String()).JSON(), "")
 }
 
-func (c enqueuer) Refuse(code, message string) { replyError(c.reply, &refusal{code, message}) }
+func (c enqueuer) Refuse(code, message string, _ bool) { replyError(c.reply, &refusal{code, message}) }

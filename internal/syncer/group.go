@@ -60,7 +60,7 @@ func (e *Engine) fold(w, survivor *queue.Write) {
 	e.log(w, "merged into "+survivor.ID.String())
 	e.holdLanes()
 	e.passOnVersion(w, nil, nil)
-	e.dropBody(w)
+	e.dropMergedBody(w)
 	e.queue.Merge(w, survivor)
 	e.save(w)
 	// The survivor must not reach the server while the disk still has w as a write to send.
@@ -83,10 +83,10 @@ func (e *Engine) mergePatch(old, w *queue.Write) {
 		e.setPending(w, false)
 		unchanged := old.BodyID == oldBody && len(old.Has().Edits) == oldEdits && len(w.Has().Edits) == edits
 		if body != nil && unchanged && e.replaceable(w) == old {
-			print := w.Print // still that of the fetch that made it
 			e.fold(old, w)
+			e.dropMergedBody(w)
 			e.replaceBody(w, body)
-			w.Print, w.Unsaved = print, true
+			w.Unsaved = true
 			e.sift(w)
 			e.save(w)
 			e.link(w)

@@ -7,14 +7,19 @@ import (
 
 // The names of the rows in queue.Notes. Those that end in a slash are prefixes.
 const (
-	headNote     = "head"
-	sessionNote  = "session"
-	settingsNote = "settings"
-	holdNote     = "hold/"
-	feedNote     = "feed/"
-	pageNote     = "page/"
-	droppedNote  = "dropped/"
-	stagingNote  = "staging/"
+	headNote    = "head"
+	sessionNote = "session"
+	// At a full quota a row can be deleted, but not changed. These rows say something by their absence.
+	upToDateNote    = "upToDate"    // writes may have been sent that the head does not list as armed
+	signedInNote    = "signedIn"    // the session's account has signed out
+	credentialsNote = "credentials" // its token has been replaced
+	tokensNote      = "tokens"      // the writes' own tokens have been erased
+	settingsNote    = "settings"
+	holdNote        = "hold/"
+	feedNote        = "feed/"
+	pageNote        = "page/"
+	droppedNote     = "dropped/"
+	stagingNote     = "staging/"
 )
 
 // The head goes into every commit. It holds what a new worker needs in order to store a write before
@@ -25,6 +30,8 @@ type head struct {
 	Count       int64
 	PrunedAt    int64
 	Reserve     int64 // how many pieces of it are stored
+	// Marked says that upToDateNote was stored with this head, so that its absence means something.
+	Marked bool
 
 	// Whether there has ever been a receipt for an id that is queue.Marked, and for one that an app chose.
 	MarkedReceipts, OtherReceipts bool
@@ -49,6 +56,7 @@ func (h *head) bind(f *jsontext.Form) {
 	f.Bool("otherReceipts", &h.OtherReceipts)
 	f.Int("prunedAt", &h.PrunedAt)
 	f.Int("reserve", &h.Reserve)
+	f.Bool("marked", &h.Marked)
 	h.Armed.bind(f, "armed")
 	h.Unanswered.bind(f, "unanswered")
 	h.Gone.bind(f, "gone")
@@ -69,8 +77,8 @@ func (e *Engine) headRecord() string {
 	if e.backlog.loaded { // until then, the last worker's marks have yet to reach their writes
 		h.Armed = h.Armed[:0].with(e.lanes.armed)
 	}
-	h.Count = e.count()
-	h.Unanswered = h.Unanswered[:0].with(e.callers.orphaned).with(e.callers.answering).with(e.callers.waiting)
+	h.Count, h.Marked = e.count(), true
+	h.Unanswered = h.Unanswered[:0].with(e.orphans.unclaimed).with(e.callers.answering).with(e.callers.waiting)
 	return jsontext.Encode(h.bind)
 }
 

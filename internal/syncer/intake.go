@@ -15,25 +15,26 @@ func storageFailed(err error) *refusal {
 	return &refusal{"storage-failed", "The outbox's storage failed: " + err.Error()}
 }
 
+var queueFull = &refusal{"queue-full", "The outbox is full: it holds 100,000 writes."}
+
 func badMessage(message string) *refusal { return &refusal{"bad-message", message} }
 
 // Catch takes on a request. Its place is fixed now, since bodies finish reading in any order.
 func (e *Engine) Catch(in Incoming) {
 	w := e.newWrite(in, queue.Marked(e.host.NewID()))
-	if e.takePlace(w, in.Caller, e.route(w).RespondWithinMs) {
-		e.reading = e.reading.With(w)
-		in.Read(func(body queue.Bytes, err error) {
-			if !e.reading.Has(w) {
-				e.jobs++
-			}
-			if e.reading = e.reading.Without(w); err != nil {
-				e.refuse(w, unreadableBody(err))
-			} else {
-				e.storeWrite(w, body)
-			}
-		})
-		e.watchReading()
-	}
+	hasRoom := e.takePlace(w, in.Caller, e.route(w).RespondWithinMs)
+	e.reading = e.reading.With(w)
+	in.Read(func(body queue.Bytes, err error) {
+		if !e.reading.Has(w) {
+			e.jobs++
+		}
+		if e.reading = e.reading.Without(w); err != nil {
+			e.refuse(w, unreadableBody(err))
+		} else {
+			e.storeWrite(w, body, hasRoom, func(problem *refusal) { e.sendUnstored(w, in, body, problem) })
+		}
+	})
+	e.watchReading()
 }
 
 // watchReading lets a lane go on past a body that is still streaming in after timeoutMs. Like a blocked
@@ -71,8 +72,8 @@ func (e *Engine) newWrite(in Incoming, id queue.ID) *queue.Write {
 	w.Owner = e.session.Owner
 	if !route.Cookie {
 		w.Owner = e.authorOf(w.Headers.Get("authorization"))
-		w.Headers = w.Headers.Without("authorization")
 	}
+	e.takeTokenOut(w)
 	if w.Key = w.Headers.Get(route.KeyHeader); w.Key != "" {
 		w.AppKey = true
 	}
@@ -80,44 +81,49 @@ func (e *Engine) newWrite(in Incoming, id queue.ID) *queue.Write {
 	return w
 }
 
-func (e *Engine) takePlace(w *queue.Write, c Caller, patienceMs int64) bool {
+// takePlace reports whether the outbox has room for one more write.
+func (e *Engine) takePlace(w *queue.Write, c Caller, patienceMs int64) (hasRoom bool) {
 	e.pull.noPage = false
-	if e.count() >= maxWrites {
-		c.Refuse("queue-full", "The outbox is full: it holds 100,000 writes.")
-		return false
-	}
+	hasRoom = e.count() < maxWrites
 	e.jobs++
 	e.addCaller(w, c, patienceMs)
+	e.ownTokens.use(w.Token)
 	if e.backlog.loaded {
 		e.queue.Add(w)
 	} else {
 		e.backlog.early = append(e.backlog.early, w)
 	}
-	return true
+	return hasRoom
 }
 
-func (e *Engine) storeWrite(w *queue.Write, bytes queue.Bytes) {
-	body := e.newBody(w, w.Headers.Get("content-type"), bytes, w.Seq)
-	// There may be no room for a second copy, and a write that is stored must not be refused.
-	body.isRepeat = func() bool {
-		w.Print = int64(body.print)
-		return e.joinOrphan(w) || e.joinTwin(w)
-	}
-	e.readBody(body, false, func(problem *refusal) {
-		if problem != nil {
-			e.refuse(w, problem)
+// storeWrite looks for repeats first: there may be no room for a second copy, and a write that is stored
+// must not be refused.
+func (e *Engine) storeWrite(w *queue.Write, bytes queue.Bytes, hasRoom bool, cannotStore func(*refusal)) {
+	fingerprint(w, bytes, func(print int64, bytes queue.Bytes, err error) {
+		if err != nil {
+			e.refuse(w, unreadableBody(err))
 			return
 		}
-		body.giveTo(w)
-		if body.isRepeat() {
-			e.abandon(body)
-			return
-		}
-		e.offerWrite(w, body)
+		w.Print = print
+		e.unlessRepeat(w, bytes, func() {
+			if !hasRoom {
+				cannotStore(queueFull)
+				return
+			}
+			body := e.newBody(w, w.Headers.Get("content-type"), bytes, w.Seq)
+			e.readBody(body, false, func(problem *refusal) {
+				if problem != nil {
+					cannotStore(problem)
+					return
+				}
+				body.giveTo(w)
+				e.offerWrite(w, body, cannotStore)
+			})
+		})
 	})
 }
 
-func (e *Engine) offerWrite(w *queue.Write, body *newBody) {
+func (e *Engine) offerWrite(w *queue.Write, body *newBody, cannotStore func(*refusal)) {
 	if e.backlog.loaded {
 		e.sift(w)
 		e.armIfNear(w)
@@ -132,11 +138,14 @@ func (e *Engine) offerWrite(w *queue.Write, body *newBody) {
 			e.abandon(body)
 		}
 		if err != nil {
-			e.refuse(w, storageFailed(err))
+			cannotStore(storageFailed(err))
 			return
 		}
 		e.jobs--
 		e.log(w, "stored")
+		for _, c := range e.callers.of[w] {
+			c.Stored(w.ID)
+		}
 		e.accept(w)
 		if e.lanes.armedBy[w] != 0 || len(e.callers.of[w]) > 0 {
 			e.keepBody(body)
@@ -155,30 +164,15 @@ func (e *Engine) accept(w *queue.Write) {
 		return
 	}
 	e.queue.Move(w, queue.Queued)
-	if e.foldTwins(w); w.State != queue.Merged {
-		e.noteExpiry(w)
-		e.link(w)
-		e.review(w)
-	}
-}
-
-// foldTwins makes one of two writes that have the same key from the app, and were both stored before
-// either knew of the other. The earlier one keeps its place.
-func (e *Engine) foldTwins(w *queue.Write) {
-	first, repeat := e.queue.Twin(w), w
-	if first != nil && first.Seq > w.Seq {
-		first, repeat = w, first
-	}
-	survivor := e.queue.Survivor(first)
-	if survivor != nil && survivor != repeat && first.Print == repeat.Print && repeat.State.Waiting() && !repeat.Tried && !repeat.Pending {
-		e.release(repeat, waiting)
-		e.fold(repeat, survivor)
-	}
+	e.noteExpiry(w)
+	e.link(w)
+	e.review(w)
 }
 
 // withdraw gives up the place of a write that will not be stored.
 func (e *Engine) withdraw(w *queue.Write) []caller {
 	e.jobs--
+	e.ownTokens.release(w.Token)
 	e.backlog.early = e.backlog.early.Without(w)
 	if e.queue.Has(w) {
 		e.queue.Remove(w)
@@ -193,25 +187,6 @@ func (e *Engine) withdraw(w *queue.Write) []caller {
 func (e *Engine) refuse(w *queue.Write, problem *refusal) {
 	e.log(w, "refused: "+problem.message)
 	for _, c := range e.withdraw(w) {
-		c.Refuse(problem.code, problem.message)
+		c.Refuse(problem.code, problem.message, false)
 	}
-}
-
-// joinTwin hands w's caller to the stored write that has the same key from the app.
-func (e *Engine) joinTwin(w *queue.Write) bool {
-	twin := e.queue.Twin(w)
-	if twin == nil || twin.Seq > w.Seq || !e.backlog.loaded {
-		return false
-	}
-	if twin.Print != w.Print {
-		e.refuse(w, &refusal{"key-reused", "A waiting write has this idempotency key and another body. Give each write its own key."})
-		return true
-	}
-	for _, c := range e.withdraw(w) {
-		e.join(twin, c)
-	}
-	if survivor := e.queue.Survivor(twin); survivor.State.Stuck() && !survivor.Pending {
-		e.requeue(survivor)
-	}
-	return true
 }

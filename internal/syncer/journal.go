@@ -23,6 +23,7 @@ const (
 // which there may be no room: memory changes only once they are stored.
 type journal struct {
 	facts   []queue.Op
+	frees   []queue.Op // the deletions among the facts that are right without the rest
 	gone    queue.Line // writes that have left, and whose record and body are yet to be deleted
 	offers  []*offer
 	waiters []waiter
@@ -44,6 +45,12 @@ type journal struct {
 	full      bool // facts have failed for want of room, and none have been stored since
 	worthRoom bool // the facts let a write leave, fail or go out anew, or change the account
 	filler    queue.Chunk
+
+	// See freeOnly.
+	freed      int64 // the commit through which the frees are stored
+	cannotFree bool  // even that has failed, and waits for the timer
+	intent     bool  // a write is to be sent that only the facts list as armed
+	marked     bool  // upToDateNote is stored
 }
 
 type offer struct {
@@ -54,11 +61,18 @@ type offer struct {
 type waiter struct {
 	commit  int64
 	patient bool // it hears only of success
+	lenient bool // at a full quota it is content with the frees
 	done    func(error)
 }
 
 func (j *journal) busy() bool {
 	return j.inFlight || len(j.offers) > 0 || (j.needed || j.wanted) && !j.stalled
+}
+
+// free adds deletions that may be stored ahead of earlier facts, when those do not fit.
+func (j *journal) free(ops ...queue.Op) {
+	j.add(ops...)
+	j.frees = append(j.frees, ops...)
 }
 
 func (j *journal) add(ops ...queue.Op) {
@@ -73,12 +87,33 @@ func (j *journal) next() int64 {
 
 // await calls done when that commit is durable, or when it is plain that it will not be soon.
 func (j *journal) await(commit int64, done func(error)) {
-	if commit <= j.durable {
-		done(nil)
+	j.wait(waiter{commit: commit, done: done})
+}
+
+func (j *journal) wait(w waiter) {
+	if j.satisfies(w) {
+		w.done(nil)
 	} else {
-		j.waiters = append(j.waiters, waiter{commit: commit, done: done})
-		j.urgent = j.urgent || commit > j.started || !j.inFlight
+		j.waiters = append(j.waiters, w)
+		j.urgent = j.urgent || w.commit > j.started || !j.inFlight
 	}
+}
+
+func (j *journal) satisfies(w waiter) bool {
+	return w.commit <= j.durable || w.lenient && w.commit <= j.freed
+}
+
+// awaitIntent is await for a write that is about to be sent. A full quota does not hold it back.
+func (j *journal) awaitIntent(commit int64, done func(error)) {
+	if commit > j.durable && j.marked {
+		j.intent, j.freed = true, 0
+	}
+	j.wait(waiter{commit: commit, lenient: true, done: done})
+}
+
+// thenFreed is then for a change that its frees are enough to make lasting.
+func (j *journal) thenFreed(done func(error)) {
+	j.wait(waiter{commit: j.next(), lenient: true, done: done})
 }
 
 // then awaits all that has happened so far.
@@ -86,7 +121,12 @@ func (j *journal) then(done func(error)) { j.await(j.next(), done) }
 
 // once calls done when all that has happened so far is durable, however long that takes.
 func (j *journal) once(done func()) {
-	j.waiters = append(j.waiters, waiter{j.next(), true, func(error) { done() }})
+	j.waiters = append(j.waiters, waiter{commit: j.next(), patient: true, done: func(error) { done() }})
+}
+
+// onceFreed is once, except that at a full quota it waits only for the frees.
+func (j *journal) onceFreed(done func()) {
+	j.waiters = append(j.waiters, waiter{commit: j.next(), patient: true, lenient: true, done: func(error) { done() }})
 }
 
 func (j *journal) offer(ops func() []queue.Op, done func(error)) {
@@ -102,11 +142,19 @@ func (e *Engine) save(w *queue.Write) {
 
 func (e *Engine) saveNote(name, text string) { e.journal.add(queue.Put(queue.Notes, name, text)) }
 
+func (e *Engine) freeNote(name string) { e.journal.free(queue.Delete(queue.Notes, name, name)) }
+
 func (e *Engine) drop(table queue.Table, key string) { e.journal.add(queue.Delete(table, key, key)) }
 
 func (e *Engine) commit() {
 	j := &e.journal
 	j.wanted = j.wanted || len(j.gone) > 0 && e.lanes.running == 0
+	if j.stalled && j.full && j.worthRoom && e.head.Reserve > 0 {
+		j.stalled = false
+	}
+	if j.stalled && j.full && !j.cannotFree && !j.inFlight && e.freeOnly() {
+		return
+	}
 	if j.inFlight || !j.busy() {
 		return
 	}
@@ -121,8 +169,10 @@ func (e *Engine) commit() {
 		offers = offers[:1]
 	}
 	worthRoom := j.worthRoom
-	facts, needed := append(j.facts, e.sweep(len(offers) > 0)...), j.needed
-	j.facts, j.offers = nil, j.offers[len(offers):]
+	needed := j.needed
+	j.free(e.sweep(len(offers) > 0)...)
+	facts, frees := j.facts, j.frees
+	j.facts, j.frees, j.offers = nil, nil, j.offers[len(offers):]
 	j.needed, j.wanted, j.factsAlone, j.inFlight = false, false, false, true
 	j.urgent, j.dueAt = false, never
 	j.worthRoom = j.full && worthRoom // while full, it must hold until they are stored
@@ -139,6 +189,9 @@ func (e *Engine) commit() {
 		ops = append(ops, filler...)
 	}
 	ops = append(ops, queue.Put(queue.Notes, headNote, e.headRecord()))
+	if !j.marked {
+		ops = append(ops, queue.Put(queue.Notes, upToDateNote, "{}"))
+	}
 	durable := needed || len(offers) > 0
 	e.store.Commit(ops, durable, func(err error) {
 		j.inFlight = false
@@ -148,6 +201,7 @@ func (e *Engine) commit() {
 		}
 		unreserve()
 		j.facts = append(facts[:len(facts):len(facts)], j.facts...)
+		j.frees = append(frees, j.frees...)
 		j.needed, j.worthRoom = j.needed || needed, j.worthRoom || worthRoom
 		e.commitFailed(offers, err)
 	})
@@ -177,7 +231,7 @@ func deletions(gone spans) (ops []queue.Op) {
 
 func (e *Engine) committed(offers []*offer, durable bool) {
 	j := &e.journal
-	j.stalled, j.full = false, false
+	j.stalled, j.full, j.marked, j.freed = false, false, true, 0
 	j.suspects = max(0, j.suspects-len(offers))
 	if durable {
 		j.durable = j.started
@@ -185,7 +239,8 @@ func (e *Engine) committed(offers []*offer, durable bool) {
 	for _, o := range offers {
 		o.done(nil)
 	}
-	j.wake(func(w waiter) bool { return w.commit <= j.durable }, nil)
+	j.wake(j.satisfies, nil)
+	j.intent = j.intent && len(j.waiters) > 0
 }
 
 func (e *Engine) commitFailed(offers []*offer, err error) {
@@ -194,8 +249,9 @@ func (e *Engine) commitFailed(offers []*offer, err error) {
 		// Who is signed in is still true. Writes that have lost their bodies fail when their turn comes.
 		j.offers = append(offers[:len(offers):len(offers)], j.offers...)
 		clear(e.pull.feeds)
-		e.head.Reserve = 0
+		e.head.Reserve, j.marked = 0, false
 		e.saveSession()
+		e.saveKeptTokens()
 		e.saveSettings()
 		return
 	}
@@ -209,12 +265,12 @@ func (e *Engine) commitFailed(offers []*offer, err error) {
 	case j.needed && j.worthRoom && e.head.Reserve > 0 && errors.Is(err, queue.ErrFull):
 		e.spendReserve()
 	case j.needed && !j.stalled:
-		j.stalled, j.full = true, errors.Is(err, queue.ErrFull)
+		j.stalled, j.full, j.cannotFree = true, errors.Is(err, queue.ErrFull), false
 		e.storageTrouble(err)
 		e.after(storageRetryMs, func() { j.stalled = false })
 	}
 	if j.stalled {
-		j.wake(func(w waiter) bool { return !w.patient }, err)
+		j.wake(func(w waiter) bool { return !w.patient && (!w.lenient || !j.full) }, err)
 	}
 }
 

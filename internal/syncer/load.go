@@ -45,14 +45,14 @@ func (e *Engine) Start(ready func(error)) {
 		}
 		e.readNotes(rows[0], len(rows[1]) > 0)
 		if e.backlog.gone, e.head.Gone = e.head.Gone, nil; e.backlog.gone != nil {
-			e.journal.add(deletions(e.backlog.gone)...)
+			e.journal.free(deletions(e.backlog.gone)...)
 			e.journal.worthRoom = true
 		}
 		e.findOrphans(func(err error) {
 			if err == nil {
 				b := &e.backlog
 				b.opened, b.end, b.stored, b.nextExpiry = true, e.head.LastSeq, e.head.Count, never
-				e.loadPage(rows[1], firstPage)
+				e.loadOrphanBodies(func() { e.loadPage(rows[1], firstPage) })
 			}
 			ready(err)
 		})
@@ -63,7 +63,7 @@ func (e *Engine) readNotes(notes []queue.Row, hasWrites bool) {
 	e.session = newSession()
 	e.settings.policy = e.config.Retry
 	e.head.PrunedAt = e.now
-	headLost := hasWrites
+	headLost, signedIn, credentials := hasWrites, false, ""
 	for _, note := range notes {
 		kind, name, _ := strings.Cut(note.Key, "/")
 		var err error
@@ -76,6 +76,14 @@ func (e *Engine) readNotes(notes []queue.Row, hasWrites bool) {
 				// Owner numbers from the clock, so that nobody is given another's writes.
 				e.session = session{LastOwner: e.now}
 			}
+		case upToDateNote:
+			e.journal.marked = true
+		case signedInNote:
+			signedIn = true
+		case credentialsNote:
+			credentials = note.Text
+		case tokensNote:
+			err = jsontext.Decode(note.Text, e.ownTokens.bind)
 		case settingsNote:
 			err = e.settings.read(note.Text, e.config.Retry)
 		default:
@@ -89,7 +97,10 @@ func (e *Engine) readNotes(notes []queue.Row, hasWrites bool) {
 		// Numbers from the clock lie beyond all that were counted out, so nothing is overwritten.
 		last := e.now * 1000
 		e.head = head{LastSeq: last, LastOutcome: last, MarkedReceipts: true, OtherReceipts: true, PrunedAt: e.now, Armed: spans{{1, last}}}
+	} else if e.head.Marked && !e.journal.marked {
+		e.head.Armed = spans{{1, e.head.LastSeq}}
 	}
+	e.restoreSession(signedIn, credentials)
 }
 
 func (e *Engine) readListedNote(kind, name, text string) error {
@@ -141,6 +152,11 @@ func (e *Engine) loadWrite(row queue.Row) {
 		e.setAside(number(row.Key))
 		return
 	}
+	if w.Headers.Get("authorization") != "" { // format 1 kept it in the record on a cookie route
+		e.takeTokenOut(w)
+		e.save(w)
+	}
+	e.ownTokens.use(w.Token)
 	e.intern(w)
 	if e.head.Armed.has(w.Seq) && w.State == queue.Queued && !w.MaybeApplied {
 		w.Tried, w.MaybeApplied = true, true
@@ -160,7 +176,7 @@ func (e *Engine) admitStored(w *queue.Write) {
 	e.queue.Add(w)
 	if w.State == queue.Merged {
 		e.backlog.merged = append(e.backlog.merged, w)
-	} else if e.foldTwins(w); w.State != queue.Merged {
+	} else {
 		e.link(w)
 	}
 }

@@ -61,14 +61,19 @@ func replyError(reply Reply, problem *refusal) {
 	reply.Send(jsontext.Typed("ERROR").Str("code", problem.code).Str("message", problem.message).JSON(), "")
 }
 
-func (e *Engine) replyOnceStored(reply Reply) {
-	e.journal.then(func(err error) {
+func (e *Engine) replyOnceStored(reply Reply) { e.journal.then(confirm(reply)) }
+
+// replyOnceFreed is for a change that holds at a full quota too.
+func (e *Engine) replyOnceFreed(reply Reply) { e.journal.thenFreed(confirm(reply)) }
+
+func confirm(reply Reply) func(error) {
+	return func(err error) {
 		if err != nil {
 			replyError(reply, storageFailed(err))
 		} else {
 			reply.Send(okReply, "")
 		}
-	})
+	}
 }
 
 // readFor reads on a page's behalf. If that fails, the page gets the error and done is not called.

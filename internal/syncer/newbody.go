@@ -2,10 +2,7 @@ package syncer
 
 import "github.com/wasm-outbox/wasm-outbox/internal/queue"
 
-const (
-	maxMentions = 100_000
-	printBytes  = 16 << 10 // how much of a body goes into a write's Print
-)
+const maxMentions = 100_000
 
 // window is all of a body that is ever in Go's memory while it is stored.
 var window [64 << 10]byte
@@ -16,11 +13,6 @@ type newBody struct {
 	id      int64 // 0 for no body
 	bytes   queue.Bytes
 	scanner *queue.Scanner
-	print   uint32
-	sampled bool // its first bytes go into print
-
-	// isRepeat is asked before a first chunk is staged, by when print is known. True ends the reading.
-	isRepeat func() bool
 
 	next   int64       // the index of the chunk to read
 	last   queue.Bytes // read, and to be stored with the record
@@ -28,27 +20,15 @@ type newBody struct {
 }
 
 func (e *Engine) newBody(w *queue.Write, contentType string, bytes queue.Bytes, id int64) *newBody {
-	b := &newBody{print: fnv(fnvStart, w.Method+w.URL)}
+	b := new(newBody)
 	if bytes == nil {
 		return b
 	}
-	b.id, b.bytes, b.sampled = id, bytes, true
+	b.id, b.bytes = id, bytes
 	if route := e.route(w); route == nil || !route.uploads(w) {
 		b.scanner = queue.NewScanner(contentType)
 	}
-	// FormData gets a new boundary, of the same length, each time that the app repeats it.
-	b.sampled = !w.AppKey || !queue.IsMultipart(contentType)
-	b.print = fnv(b.print, itoa(bytes.Size()))
 	return b
-}
-
-const fnvStart = 2166136261
-
-func fnv[T string | []byte](hash uint32, text T) uint32 {
-	for i := range len(text) {
-		hash = (hash ^ uint32(text[i])) * 16777619
-	}
-	return hash
 }
 
 // readBody scans the body and stages its chunks: all of them, or all but the last.
@@ -77,9 +57,6 @@ func (e *Engine) readBody(b *newBody, all bool, done func(*refusal)) {
 			done(nil)
 			return
 		}
-		if b.next == 0 && b.isRepeat != nil && b.isRepeat() {
-			return
-		}
 		b.staged = true
 		ops := []queue.Op{queue.Put(queue.Notes, stagingNote+queue.Key(b.id), "{}"), b.put(chunk)}
 		e.journal.offer(func() []queue.Op { return ops }, func(err error) {
@@ -95,15 +72,12 @@ func (e *Engine) readBody(b *newBody, all bool, done func(*refusal)) {
 // examine gives a chunk back in the form to store it in. A large piece of a file is left as it is, and
 // not even read unless it must be, since the browser then moves it without the worker's help.
 func (b *newBody) examine(chunk queue.Bytes, last bool, done func(queue.Bytes, *refusal)) {
-	large, toRead := chunk.Size() > queue.SmallBody, chunk
+	large := chunk.Size() > queue.SmallBody
 	if large && b.scanner == nil {
-		if !b.sampled {
-			done(chunk, nil)
-			return
-		}
-		toRead = chunk.Slice(0, printBytes)
+		done(chunk, nil)
+		return
 	}
-	toRead.Load(func(loaded queue.Chunk, err error) {
+	chunk.Load(func(loaded queue.Chunk, err error) {
 		switch {
 		case err != nil:
 			done(nil, unreadableBody(err))
@@ -122,15 +96,9 @@ func unreadableBody(err error) *refusal {
 }
 
 func (b *newBody) scan(chunk queue.Chunk, last bool) (ok bool) {
-	for at := int64(0); at < chunk.Size() && (b.scanner != nil || b.sampled); {
+	for at := int64(0); at < chunk.Size() && b.scanner != nil; {
 		piece := window[:chunk.CopyTo(window[:], at)]
 		at += int64(len(piece))
-		if b.sampled {
-			b.print, b.sampled = fnv(b.print, piece[:min(len(piece), printBytes)]), false
-		}
-		if b.scanner == nil {
-			break
-		}
 		b.scanner.Write(piece)
 		if last && at == chunk.Size() {
 			b.scanner.Close()
@@ -160,7 +128,7 @@ func (b *newBody) lastOps() (ops []queue.Op) {
 
 // giveTo makes it the body of a write whose Mentions are those of its URL alone.
 func (b *newBody) giveTo(w *queue.Write) {
-	w.BodyID, w.BodySize, w.Print = b.id, 0, int64(b.print)
+	w.BodyID, w.BodySize = b.id, 0
 	if b.bytes != nil {
 		w.BodySize = b.bytes.Size()
 	}
@@ -173,9 +141,8 @@ func (b *newBody) giveTo(w *queue.Write) {
 	})
 }
 
-// replaceBody gives a stored write a body that is wholly staged.
+// replaceBody gives a stored write a body that is wholly staged. The caller sees to the old one.
 func (e *Engine) replaceBody(w *queue.Write, b *newBody) {
-	e.dropBody(w)
 	e.queue.Unlink(w)
 	e.queue.Change(w, func() {
 		w.Mentions, w.Set().Edits = queue.URLMentions(w.URL), nil
@@ -191,6 +158,6 @@ func (e *Engine) abandon(b *newBody) {
 }
 
 func (e *Engine) dropStaged(id int64) {
-	e.journal.add(queue.DeleteBodies(id, id))
-	e.drop(queue.Notes, stagingNote+queue.Key(id))
+	note := stagingNote + queue.Key(id)
+	e.journal.free(queue.DeleteBodies(id, id), queue.Delete(queue.Notes, note, note))
 }

@@ -57,7 +57,7 @@ func isObject(text string) bool { return jsontext.Valid(text) && text[0] == '{' 
 // whenHandedOver keeps the next user of the unnamed account from outcomes that are about to be dropped.
 func (e *Engine) whenHandedOver(run func()) {
 	if len(e.session.Handovers) == 0 {
-		e.journal.await(e.tokens.handedOverBy, func(error) { run() })
+		e.journal.wait(waiter{commit: e.tokens.handedOverBy, lenient: true, done: func(error) { run() }})
 	} else {
 		e.tokens.signOuts = append(e.tokens.signOuts, signOut{queue.Nobody, func() { e.whenHandedOver(run) }})
 	}
@@ -86,16 +86,16 @@ func (e *Engine) ackOutcomes(m Message) *refusal {
 				e.pruneOutcomes(owners[i], upTo)
 			}
 		}
-		e.replyOnceStored(m.Reply)
+		e.replyOnceFreed(m.Reply)
 	})
 	return nil
 }
 
 func (e *Engine) pruneOutcomes(owner, upTo int64) {
 	from, through := queue.OutcomeKey(owner, 0), queue.OutcomeKey(owner, upTo)
-	e.journal.add(queue.Delete(queue.Outcomes, from, through))
+	e.journal.free(queue.Delete(queue.Outcomes, from, through))
 	if feed := e.feed(owner); len(feed.unread) > 0 || upTo == never {
-		e.journal.add(queue.Delete(queue.Notes, pageNote+from, pageNote+through))
+		e.journal.free(queue.Delete(queue.Notes, pageNote+from, pageNote+through))
 		for len(feed.unread) > 0 && feed.unread[0] <= upTo {
 			feed.unread = feed.unread[1:]
 		}
@@ -105,7 +105,7 @@ func (e *Engine) pruneOutcomes(owner, upTo int64) {
 // dropOutcomes forgets all that was kept for an account but its writes.
 func (e *Engine) dropOutcomes(owner int64) {
 	e.pruneOutcomes(owner, never)
-	e.drop(queue.Notes, feedNote+itoa(owner))
+	e.freeNote(feedNote + itoa(owner))
 	delete(e.pull.feeds, owner)
 	*e.tally(owner) = tally{Owner: owner}
 }

@@ -53,7 +53,11 @@ type Request struct {
 	Route     int
 	Write     string // the listed write, as JSON, if the route's hooks are to run
 	ForCaller bool   // the response may be handed to a Caller
-	Pull      bool   // a 2xx goes to the app's pull.read
+	Unstored  bool   // it is a write that the outbox could not take on
+	// BodyOf is the caller whose body this is, unchanged. WebKit can send a slice of a file only from the
+	// caller's own request.
+	BodyOf Caller
+	Pull   bool // a 2xx goes to the app's pull.read
 }
 
 // A Failure is why an exchange has no usable answer.
@@ -93,7 +97,10 @@ type Caller interface {
 	Expect(id queue.ID, reason string)
 	// Queued gets the listed write, as JSON, if the route has a queuedResponse hook.
 	Queued(id queue.ID, reason, listed string)
-	Refuse(code, message string)
+	// Refuse means that nothing was stored. Nothing was sent either, unless maybeApplied.
+	Refuse(code, message string, maybeApplied bool)
+	// Stored says that the write can no longer be refused, even if the engine dies.
+	Stored(id queue.ID)
 	// Heard says when the answer that Queued began has gone out. A hook may make that take a while.
 	Heard(done func())
 }

@@ -72,3 +72,27 @@ func (e *Engine) setPending(w *queue.Write, pending bool) {
 		e.queue.Change(w, func() { w.Pending = pending })
 	}
 }
+
+const withCookies = `{"credentials":"include"}`
+
+// checkCookiesAllowed finds out, for an ENQUEUE that states no credentials, whether its cookie route on
+// another origin allows them. If CORS does not, the server would apply a request that has them, and the
+// browser would hide the answer.
+func (e *Engine) checkCookiesAllowed(w *queue.Write, done func()) {
+	route := e.route(w)
+	if w.Options != "" || !route.Cookie || route.SameOrigin || e.allowsCookies[route] {
+		done()
+		return
+	}
+	e.sendProbe(route, `{"cache":"no-store","credentials":"include"}`, func(answer *Answer) {
+		e.allowsCookies[route] = answer.Failure == ""
+		done()
+	})
+}
+
+func (e *Engine) optionsOf(w *queue.Write) string {
+	if w.Options == "" && e.allowsCookies[e.route(w)] {
+		return withCookies
+	}
+	return w.Options
+}

@@ -51,7 +51,7 @@ func (e *Engine) signed(route *Route, headers queue.Headers) queue.Headers {
 	if route.Cookie || !e.config.hasCookieRoute() {
 		headers = headers.Overlaid(e.session.Headers)
 	}
-	if !route.Cookie {
+	if !route.Cookie && e.session.Authorization != "" {
 		headers = headers.With("authorization", e.session.Authorization)
 	}
 	return headers

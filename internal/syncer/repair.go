@@ -38,7 +38,7 @@ func (e *Engine) discard(m Message) *refusal {
 			e.status.lastError = ""
 		}
 	}
-	e.replyOnceStored(m.Reply)
+	e.replyOnceFreed(m.Reply)
 	return nil
 }
 
@@ -112,11 +112,11 @@ func (e *Engine) retryWithBody(w *queue.Write, headers queue.Headers, m Message)
 func (e *Engine) isBodyOf(w *queue.Write, body queue.Bytes, done func(bool)) {
 	edits := slices.Clone(w.Has().Edits)
 	e.loadStored(w, func(stored queue.Bytes, _ error) {
-		sameBytes(stored, body, 0, func(same bool) {
+		sameBody(typedBody{bytes: stored}, typedBody{bytes: body}, func(same bool) {
 			if same || len(edits) == 0 {
 				done(same)
 			} else {
-				sameBytes(e.edited(stored, edits), body, 0, done)
+				sameBody(typedBody{bytes: e.edited(stored, edits)}, typedBody{bytes: body}, done)
 			}
 		})
 	})
@@ -138,14 +138,16 @@ func (e *Engine) checkMentions(w *queue.Write, body *newBody) *refusal {
 // correct requeues a stuck write. The body is nil if it stays the same.
 func (e *Engine) correct(w *queue.Write, headers queue.Headers, body *newBody) {
 	route := e.route(w)
-	if route != nil && !route.Cookie {
-		headers = headers.Without("authorization")
-	}
-	old := w.Headers
+	old, oldToken := w.Headers, w.Token
 	w.Headers = headers
+	e.takeTokenOut(w)
+	e.ownTokens.use(w.Token)
+	e.ownTokens.release(oldToken)
+	headers = w.Headers
 	if body != nil {
 		e.dropUpload(w)
-		w.Set().UploadURL, w.Set().Uploaded = "", 0
+		w.Set().UploadURL, w.Set().Uploaded, w.Set().OriginalSize = "", 0, 0
+		e.dropBody(w)
 		e.replaceBody(w, body)
 	}
 	// The server may have filed its refusal under the old key, and would only repeat it.

@@ -42,7 +42,7 @@ func (e *Engine) reportFailure(w *queue.Write, answer *Answer, willRetry bool) {
 		}
 		switch json := event.JSON(); {
 		case e.status.eventsOnly:
-			e.journal.once(func() { e.announceFor(e.session.Owner, json) })
+			e.journal.onceFreed(func() { e.announceFor(e.session.Owner, json) })
 		case willRetry:
 			e.announceOnceStored(w.Owner, json)
 		default:
@@ -130,5 +130,5 @@ func (e *Engine) announceFor(owner int64, event string) {
 }
 
 func (e *Engine) announceOnceStored(owner int64, event string) {
-	e.journal.once(func() { e.announceFor(owner, event) })
+	e.journal.onceFreed(func() { e.announceFor(owner, event) })
 }

@@ -3,6 +3,7 @@ package syncer
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -67,4 +68,37 @@ func (e *Engine) trimReserve() {
 		e.journal.add(queue.Delete(queue.Notes, reserveKey(wanted), reserveKey(maxReservePieces)))
 		e.head.Reserve = wanted
 	}
+}
+
+// freeOnly gets on without room, once the reserve is spent, by a commit that only deletes. The other facts
+// wait in memory. It reports whether it has begun such a commit.
+//
+// It cannot arm a write, so it deletes upToDateNote, and the next worker takes every write for armed.
+func (e *Engine) freeOnly() (begun bool) {
+	j := &e.journal
+	j.free(e.sweep(false)...)
+	if len(j.frees) == 0 && !slices.ContainsFunc(j.waiters, func(w waiter) bool { return w.lenient }) {
+		return false
+	}
+	frees, unmarks := j.frees, j.intent
+	ops := slices.Clip(frees)
+	if unmarks {
+		ops = append(ops, queue.Delete(queue.Notes, upToDateNote, upToDateNote))
+	}
+	j.frees, j.inFlight = nil, true
+	j.started++
+	e.store.Commit(ops, true, func(err error) {
+		j.inFlight = false
+		if err != nil {
+			j.frees, j.cannotFree = append(frees, j.frees...), true
+			j.wake(func(w waiter) bool { return !w.patient }, err)
+			return
+		}
+		j.marked = j.marked && !unmarks
+		if !j.intent || !j.marked {
+			j.freed = j.started
+		}
+		j.wake(j.satisfies, nil)
+	})
+	return true
 }

@@ -176,7 +176,8 @@ func (c caller) Answer(answer *syncer.Answer)         { c.heard = fmt.Sprint(ans
 func (c caller) Expect(id queue.ID, reason string)    { c.expected = id.String() + " " + reason }
 func (c caller) Queued(id queue.ID, reason, _ string) { c.heard, c.id = "202 "+reason, id.String() }
 func (c caller) Heard(done func())                    { c.worker.Later(c.hookMs, done) }
-func (c caller) Refuse(code, _ string)                { c.heard = code }
+func (c caller) Stored(queue.ID)                      {}
+func (c caller) Refuse(code, _ string, _ bool)        { c.heard = code }
 
 // A reply is any reply, outcome or listed write.
 type reply struct {

@@ -18,6 +18,7 @@ type session struct {
 	Previous  int64 // who signed out last, if anyone
 	LastOwner int64
 	Explicit  bool // the app has sent SET_TOKEN
+	Split     bool // signedInNote and credentialsNote were stored with it
 
 	Authorization string
 	Headers       queue.Headers
@@ -48,15 +49,22 @@ func (s *session) bind(f *jsontext.Form) {
 	f.Int("lastOwner", &s.LastOwner)
 	f.Check(!f.Reading() || s.LastOwner > 0, "lastOwner", "there")
 	f.Bool("explicit", &s.Explicit)
-	f.Str("authorization", &s.Authorization)
-	f.Str("headers", (*string)(&s.Headers))
-	f.Int("expiresAt", &s.ExpiresAt)
-	f.Int("refusedAt", &s.RefusedAt)
+	f.Bool("split", &s.Split)
+	if f.Reading() { // format 1 kept them here
+		s.bindCredentials(f)
+	}
 	f.Bool("cookieRefused", &s.CookieRefused)
 	f.Bool("refreshed", &s.Refreshed)
 	jsontext.Objects(f, "accounts", &s.Accounts, (*alias).bind)
 	jsontext.Objects(f, "seen", &s.Seen, (*alias).bind)
 	jsontext.Objects(f, "handovers", &s.Handovers, (*handover).bind)
+}
+
+func (s *session) bindCredentials(f *jsontext.Form) {
+	f.Str("authorization", &s.Authorization)
+	f.Str("headers", (*string)(&s.Headers))
+	f.Int("expiresAt", &s.ExpiresAt)
+	f.Int("refusedAt", &s.RefusedAt)
 }
 
 func (a *alias) bind(f *jsontext.Form) {
@@ -119,8 +127,25 @@ func (s *session) remember(name string) {
 }
 
 func (e *Engine) saveSession() {
+	e.session.Split = true
 	e.saveNote(sessionNote, jsontext.Encode(e.session.bind))
+	e.saveNote(signedInNote, "{}")
+	e.saveNote(credentialsNote, jsontext.Encode(e.session.bindCredentials))
 	e.callers.recheck = true
+}
+
+// restoreSession finishes a change of account for which the last worker had no room.
+func (e *Engine) restoreSession(signedIn bool, credentials string) {
+	switch s := &e.session; {
+	case !s.Split && s.Explicit, !s.Split && s.Authorization != "":
+		e.saveSession()
+	case !s.Split:
+	case !signedIn && s.Owner != queue.Nobody:
+		s.Explicit = true
+		e.signOut(func() {})
+	default:
+		_ = jsontext.Decode(credentials, s.bindCredentials) // without them, writes wait for a token
+	}
 }
 
 // A signIn is what the app says of its user. Any part may be missing.
@@ -159,13 +184,13 @@ func (e *Engine) setToken(m Message) *refusal {
 		return badMessage(err.Error())
 	}
 	if signOut {
-		e.signOut(func() { e.replyOnceStored(m.Reply) })
+		e.signOut(func() { e.replyOnceFreed(m.Reply) })
 		return nil
 	}
 	e.signIn(in)
 	e.session.Explicit = true
 	e.saveSession()
-	e.replyOnceStored(m.Reply)
+	e.replyOnceFreed(m.Reply)
 	return nil
 }
 
@@ -181,6 +206,9 @@ func (e *Engine) signIn(in signIn) {
 		s.Headers = in.headers
 	}
 	if t := in.token; t.authorization != "" {
+		if t.authorization != s.Authorization {
+			e.freeNote(credentialsNote)
+		}
 		if t.authorization != s.Authorization || s.ExpiresAt == 0 && e.now-s.RefusedAt > sameTokenAgainMs {
 			s.Authorization, s.RefusedAt, s.ExpiresAt, s.Refreshed = t.authorization, 0, 0, false
 			if t.expiresAt > e.now {
@@ -234,6 +262,8 @@ func (e *Engine) switchTo(owner int64) {
 	s.Owner, s.Authorization, s.Headers = owner, "", ""
 	s.ExpiresAt, s.RefusedAt, s.CookieRefused, s.Refreshed = 0, 0, false, false
 	e.journal.worthRoom = true
+	e.freeNote(signedInNote)
+	e.freeNote(credentialsNote)
 	e.tokens.accountChanged()
 	e.status.accountChanged()
 	e.pull.accountChanged()
@@ -256,6 +286,8 @@ func (e *Engine) signOut(done func()) {
 		}
 	}
 	e.switchTo(queue.Nobody)
+	e.ownTokens.all = nil
+	e.saveKeptTokens()
 	s.Explicit = true
 	e.saveSession()
 	e.tokens.signOuts = append(e.tokens.signOuts, signOut{owner, done})

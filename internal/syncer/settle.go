@@ -90,7 +90,7 @@ func (e *Engine) handBack(w *queue.Write, answer *Answer) {
 	if w.MaybeApplied {
 		e.answerCallers(callers, answer)
 	} else {
-		e.journal.then(func(error) { e.answerCallers(callers, answer) })
+		e.journal.thenFreed(func(error) { e.answerCallers(callers, answer) })
 	}
 }
 
@@ -205,11 +205,13 @@ func (e *Engine) dropRows(w *queue.Write) {
 	e.journal.gone, e.journal.needed, e.journal.worthRoom = e.journal.gone.With(w), true, true
 	if w.BodyID == w.Seq {
 		e.bodies.forget(queue.ChunkKey(w.BodyID, 0))
-	} else {
-		e.dropBody(w)
+	} else if w.BodyID != 0 {
+		e.bodies.forget(queue.ChunkKey(w.BodyID, 0))
+		e.journal.free(queue.DeleteBodies(w.BodyID, w.BodyID))
 	}
+	e.ownTokens.release(w.Token)
 	if w.State.Stuck() {
-		e.drop(queue.Responses, queue.Key(w.Seq))
+		e.journal.free(queue.Delete(queue.Responses, queue.Key(w.Seq), queue.Key(w.Seq)))
 	}
 	if w.Setback > 0 {
 		e.endHold(writeHold(w))

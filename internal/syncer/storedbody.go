@@ -111,6 +111,13 @@ func (e *Engine) loadRange(bodyID, size, from, to int64, done func(queue.Bytes, 
 		end := min(start+queue.ChunkSize, size)
 		key := queue.ChunkKey(bodyID, start/queue.ChunkSize)
 		e.withChunk(key, func(chunk queue.Bytes) {
+			// Format 1 stored chunks as slices of one Blob, and WebKit reads each back as all of it.
+			if chunk != nil && chunk.Size() == size && size > queue.ChunkSize {
+				e.bodies.forget(key)
+				parts, from = append(parts, chunk.Slice(from, to)), to
+				next()
+				return
+			}
 			if chunk == nil || chunk.Size() != end-start {
 				e.bodies.forget(key)
 				done(nil, errBodyLost)
@@ -153,10 +160,20 @@ func (e *Engine) joined(parts []queue.Bytes) queue.Bytes {
 
 // loadStored gives a write's body as it was stored, or nil for none.
 func (e *Engine) loadStored(w *queue.Write, done func(queue.Bytes, error)) {
-	if w.BodyID == 0 {
+	e.loadWhole(w.BodyID, w.BodySize, done)
+}
+
+// loadOriginal gives the body that a write was caught with, or last corrected to.
+func (e *Engine) loadOriginal(w *queue.Write, done func(queue.Bytes, error)) {
+	id, size := w.OriginalBody()
+	e.loadWhole(id, size, done)
+}
+
+func (e *Engine) loadWhole(bodyID, size int64, done func(queue.Bytes, error)) {
+	if bodyID == 0 {
 		done(nil, nil)
 	} else {
-		e.loadRange(w.BodyID, w.BodySize, 0, w.BodySize, done)
+		e.loadRange(bodyID, size, 0, size, done)
 	}
 }
 
@@ -201,24 +218,6 @@ func firstBytes(chunk queue.Chunk, most int64) []byte {
 	p := make([]byte, min(chunk.Size(), most))
 	chunk.CopyTo(p, 0)
 	return p
-}
-
-// sameBytes compares two bodies from an offset on, a piece at a time. Unreadable ones differ.
-func sameBytes(a, b queue.Bytes, from int64, done func(bool)) {
-	if a == nil || b == nil || a.Size() != b.Size() || from >= a.Size() {
-		done(a != nil && b != nil && a.Size() == b.Size())
-		return
-	}
-	to := min(from+1<<20, a.Size())
-	contents(a.Slice(from, to), func(ofA []byte, errA error) {
-		contents(b.Slice(from, to), func(ofB []byte, errB error) {
-			if errA != nil || errB != nil || string(ofA) != string(ofB) {
-				done(false)
-			} else {
-				sameBytes(a, b, to, done)
-			}
-		})
-	})
 }
 
 func (e *Engine) dropBody(w *queue.Write) {

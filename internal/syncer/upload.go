@@ -108,7 +108,9 @@ func (e *Engine) uploadStep(a *attempt, request Request) {
 		v := e.judge(a, answer)
 		offset, err := strconv.ParseInt(answer.Headers.Get("upload-offset"), 10, 64)
 		switch {
-		case answer.Status == 404 || answer.Status == 410:
+		// tus lets a server answer 403 to the HEAD of an upload that is gone. If the user really may not upload,
+		// the new creation is refused too.
+		case answer.Status == 404 || answer.Status == 410 || answer.Status == 403 && request.Method == "HEAD" && v.outcome == Reject:
 			// Under the old key, the server might hand out the same dead upload again.
 			w.Set().UploadURL, w.Set().Uploaded, w.Tried, w.MaybeApplied = "", 0, false, false
 			w.Set().Restarts++

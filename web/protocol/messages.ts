@@ -29,6 +29,8 @@ export interface NewWrite {
   method: WriteMethod | Lowercase<WriteMethod>;
   headers?: Record<string, string>;
   body?: MessageBody;
+  /** As for `fetch`. By default a cookie route on another origin gets cookies if its CORS rules allow them. */
+  credentials?: 'include' | 'same-origin' | 'omit';
   /** A UUID. Repeating one adds nothing. */
   id?: string;
   kind?: string;
@@ -54,7 +56,8 @@ export interface Ok {
   type: 'OK';
 }
 
-export type ErrorCode = RefusalCode | 'bad-message' | 'no-route' | 'not-found' | 'wrong-state' | 'bad-dependency';
+export type ErrorCode =
+  RefusalCode | 'bad-message' | 'no-route' | 'not-found' | 'wrong-state' | 'bad-dependency' | 'no-answer';
 
 export interface ErrorReply {
   type: 'ERROR';

@@ -33,10 +33,12 @@ export interface QueuedBody {
 
 export type RefusalCode = 'too-large' | 'queue-full' | 'storage-failed' | 'engine-failed' | 'key-reused';
 
-/** The body of a refusal: nothing was stored or sent. */
+/** The body of a refusal: nothing was stored, and nothing was sent unless `maybeApplied`. */
 export interface RefusalBody {
   error: RefusalCode;
   message: string;
+  /** The write was sent unstored, and got no answer. */
+  maybeApplied?: true;
 }
 
 /** The id that the server gave. A number that JavaScript cannot hold exactly comes as its digits. */

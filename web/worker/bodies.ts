@@ -15,6 +15,11 @@ export function headerLines(headers: Headers, skip?: RegExp): string {
 /** Types that come from a string in memory. Others may be a file, which a Blob can size without reading. */
 const fromString = /json|urlencoded|^text\/plain;charset=utf-8$/i;
 
+const isWebKit = () => /AppleWebKit/.test(navigator.userAgent) && !/Chrome/.test(navigator.userAgent);
+
+/** In WebKit, reading a slice of a picked file gives the whole file. Only the request itself has the right bytes. */
+export const mayMisread = (request: Request): boolean => isWebKit() && request.body !== null;
+
 export async function readBody(request: Request): Promise<ArrayBuffer | Blob | null> {
   const type = request.headers.get('content-type');
   if (request.body === null) return null;

@@ -15,7 +15,7 @@ export interface Glue {
   wakeIn(ms: number): void;
   routeOf(url: string, method: string): number;
   /** Takes an `Outgoing` as JSON. The ticket comes back with `Inputs.answer`. */
-  send(ticket: number, request: string, body: Bytes | null): void;
+  send(ticket: number, request: string, body: Bytes | null, bodyOf?: CaughtWrite): void;
   ask(hook: 'refreshToken' | 'currentAccount' | 'pullUrl', argument: string, timeoutMs: number): Promise<string>;
   announce(events: string): void;
   anyPage(): Promise<boolean>;
@@ -39,16 +39,27 @@ export interface Call {
   /** Resolves when all of it has arrived, if some has yet to. */
   whole?: Promise<void>;
   deliver(inputs: Inputs, again: boolean): void;
-  refuse(code: RefusalCode, message: string): void;
+  /** Answers it when no engine can. If one has had the call, it may have been carried out. */
+  abandon(failure: EngineFailure, delivered: boolean): void;
   /** Set by the engine's keeper. The call uses it to say that it has been answered. */
   settled(): void;
 }
 
+/** Why there is no engine. */
+export interface EngineFailure {
+  code: RefusalCode;
+  message: string;
+}
+
 export interface CaughtWrite extends Call {
+  /** The app's own request, with its body unread, where that may differ from `body`. */
+  original?: Request;
   body: Promise<ArrayBuffer | Blob | null>;
   response: Promise<Response>;
   present(): Promise<boolean>;
   answer(response: () => Response): void;
+  refuse(code: RefusalCode, message: string, maybeApplied: boolean): void;
+  stored(id: string): void;
   expect(id: string, reason: QueuedReason): void;
   queued(id: string, reason: QueuedReason, listed: string): void;
 }

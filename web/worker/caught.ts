@@ -1,10 +1,11 @@
 /** A write that a fetch event brought, and the page that waits for its answer. */
 
 import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
-import { headerLines, readBody, withBody } from './bodies.js';
-import type { CaughtWrite, Inputs } from './bridge.js';
+import { headerLines, mayMisread, readBody, withBody } from './bodies.js';
+import type { CaughtWrite, EngineFailure, Inputs } from './bridge.js';
 import { within, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
+import { unstoredHeaders } from './unstored.js';
 
 /** The browser adds these itself. Sent by a script, some would need a CORS preflight. */
 const browsersOwn = /^(sec-.*|user-agent|origin|referer|cookie|content-length|accept-encoding|connection|host)$/;
@@ -37,12 +38,23 @@ function describe(
   route: number,
   lane: string,
 ): string {
-  const { credentials, redirect, referrer, referrerPolicy } = request;
-  const options: RequestInit = { credentials, redirect, referrer, referrerPolicy };
-  if (request.mode === 'same-origin') options.mode = request.mode;
   const headers = headerLines(request.headers, browsersOwn);
   // Every write passes here, and this is cheaper for Go to read than JSON. Only the lane could hold a NUL.
-  return [route, method, url.href, headers, JSON.stringify(options), clientId, lane].join('\0');
+  return [route, method, url.href, headers, JSON.stringify(optionsOf(request)), clientId, lane].join('\0');
+}
+
+function optionsOf({ credentials, redirect, referrer, referrerPolicy, mode }: Request): RequestInit {
+  return { credentials, redirect, referrer, referrerPolicy, mode: mode === 'same-origin' ? mode : undefined };
+}
+
+function refusal({ code, message }: EngineFailure, maybeApplied: boolean): Response {
+  const body: RefusalBody = maybeApplied
+    ? { error: code, message: `${message} It was sent unstored, and got no answer.`, maybeApplied }
+    : { error: code, message };
+  return new Response(JSON.stringify(body), {
+    status: refusalStatus[code],
+    headers: { 'content-type': 'application/json' },
+  });
 }
 
 const queuedText = (id: string, reason: QueuedReason): string =>
@@ -56,7 +68,9 @@ export class Caught implements CaughtWrite {
   readonly response: Promise<Response>;
   body: CaughtWrite['body'];
   readonly whole: Promise<void>;
+  original?: Request;
   settled = () => {};
+  private storedAs?: string;
   private bodyRead?: Awaited<CaughtWrite['body']>;
   private expected?: { text: string; response: Response };
   private resolve: (response: Response | Promise<Response>) => void = () => {};
@@ -66,7 +80,9 @@ export class Caught implements CaughtWrite {
     private readonly route: Route,
     private readonly description: string,
   ) {
-    this.body = readBody((event as FetchEvent).request);
+    const { request } = event as FetchEvent;
+    if (mayMisread(request)) this.original = request;
+    this.body = readBody(this.original ? request.clone() : request);
     this.whole = this.body.then(
       (body) => {
         this.bodyRead = body;
@@ -125,14 +141,40 @@ export class Caught implements CaughtWrite {
     );
   }
 
-  refuse(error: RefusalCode, message: string): void {
-    this.end(Response.json({ error, message } satisfies RefusalBody, { status: refusalStatus[error] }));
+  refuse(error: RefusalCode, message: string, maybeApplied: boolean): void {
+    this.end(refusal({ code: error, message }, maybeApplied));
+  }
+
+  stored(id: string): void {
+    this.storedAs = id;
+  }
+
+  abandon(failure: EngineFailure, delivered: boolean): void {
+    if (this.storedAs) this.queued(this.storedAs, 'waiting', '');
+    else if (delivered)
+      this.end(Response.error()); // it may have been stored, so a refusal could be false
+    else this.end(this.sendUnstored(failure));
+  }
+
+  private async sendUnstored(failure: EngineFailure): Promise<Response> {
+    const { original, route } = this;
+    const { request } = this.event as FetchEvent;
+    let sent = false;
+    try {
+      const body = await this.body;
+      const headers = await unstoredHeaders(request, body, route);
+      if (!headers) return refusal(failure, false);
+      sent = true;
+      return await fetch(new Request(request, { ...optionsOf(request), headers, body: original ? undefined : body }));
+    } catch {
+      return refusal(failure, sent);
+    }
   }
 
   /** Go may hold this object until its next collection, so it lets go of all that is large. */
   private end(response: Response | Promise<Response>): void {
     this.resolve(response);
-    this.event = this.expected = undefined;
+    this.event = this.expected = this.original = undefined;
     this.bodyRead = null;
     this.body = Promise.resolve(null);
     this.settled();

@@ -1,7 +1,7 @@
 /** Checks the config. It is done here and not in Go because a mistake must throw at once. */
 
 import type { Config, Route } from '../protocol/index.js';
-import { worker } from './platform.js';
+import { parseUrl, worker } from './platform.js';
 
 /** Throws, naming the key, unless the value is right. */
 type Check = (value: unknown, key: string) => void;
@@ -36,7 +36,7 @@ const isText = (value: unknown): value is string => typeof value === 'string' &&
 const isFunction = (value: unknown) => typeof value === 'function';
 
 function isUrl(value: unknown): boolean {
-  return isText(value) && URL.canParse(value, worker.location.href) && /^https?:/.test(absolute(value).href);
+  return isText(value) && /^https?:/.test(parseUrl(value, worker.location.href)?.href ?? '');
 }
 
 /** A prefix is no pattern, and `api.example.com/v1` would be taken for a path. */

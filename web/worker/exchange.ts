@@ -3,7 +3,7 @@
 import type { AttemptOutcome, Pull, Route } from '../protocol/index.js';
 import { headerLines, withBody } from './bodies.js';
 import type { Answer, Bytes, Exchanged, Outgoing } from './bridge.js';
-import { messageOf, timerMs } from './platform.js';
+import { messageOf, parseUrl, timerMs } from './platform.js';
 
 const outcomes: AttemptOutcome[] = ['done', 'wait', 'retry', 'auth', 'conflict', 'reject'];
 
@@ -15,6 +15,7 @@ export interface Hooks extends Pick<Route, 'beforeSend' | 'classify'> {
 export async function exchange(
   request: Outgoing,
   body: Bytes | null,
+  original: Request | undefined,
   hooks: Hooks,
   abort: AbortController,
 ): Promise<Exchanged> {
@@ -44,7 +45,9 @@ export async function exchange(
     }
 
     step = 'fetch';
-    const response = await fetch(request.url, { ...request.options, method: request.method, headers, body, signal });
+    const init = { ...request.options, method: request.method, headers, signal };
+    const isOriginal = original?.bodyUsed === false && original.url.split('#')[0] === request.url;
+    const response = await (isOriginal ? fetch(new Request(original, init)) : fetch(request.url, { ...init, body }));
     const shared = (request.forCaller && wasRedirected(response)) || (write && classify) || read;
     bytes = await (shared ? response.clone() : response).arrayBuffer();
     answer = describe(response);
@@ -75,7 +78,7 @@ function describe(response: Response): Answer {
     status: response.status,
     headers: headerLines(response.headers),
     redirectedTo: wasRedirected(response) ? response.url : undefined,
-    location: location && URL.canParse(location, response.url) ? new URL(location, response.url).href : undefined,
+    location: location ? parseUrl(location, response.url)?.href : undefined,
   };
 }
 

@@ -32,7 +32,7 @@ export function start(config: Config): void {
   started = true;
 
   const routes = new Routes(config.routes);
-  const module = new ModuleCache(absolute(config.wasmUrl ?? 'outbox/outbox.wasm'));
+  const module: ModuleCache = new ModuleCache(absolute(config.wasmUrl ?? 'outbox/outbox.wasm'), () => keeper.start());
   const keeper = new Keeper(module, services(config, routes));
 
   worker.addEventListener('install', (event) => {
@@ -67,7 +67,7 @@ async function sync({ lastChance }: SyncEvent, keeper: Keeper): Promise<void> {
   const call: SyncCall = {
     lastChance,
     deliver: (inputs) => inputs.sync(call),
-    refuse: () => call.settled(),
+    abandon: () => call.settled(),
     settled: () => {},
     end(remains) {
       workRemains = remains;

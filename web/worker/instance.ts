@@ -2,7 +2,7 @@
 
 import '../wasm_exec.js';
 import type { RefusalCode } from '../protocol/index.js';
-import type { Bytes, Exchanged, Glue, Inputs } from './bridge.js';
+import type { Bytes, CaughtWrite, Exchanged, Glue, Inputs } from './bridge.js';
 import { messageOf, timerMs } from './platform.js';
 
 /** The runtime that wasm_exec.js defines, with the private parts that stopping it takes. */
@@ -22,7 +22,7 @@ globals.process.env ??= {};
 
 /** The part of the glue that outlives an instance. */
 export type Services = Omit<Glue, 'opened' | 'ready' | 'failed' | 'wakeIn' | 'send'> & {
-  send(attempts: Set<AbortController>, request: string, body: Bytes | null): Promise<Exchanged>;
+  send(attempts: Set<AbortController>, request: string, body: Bytes | null, bodyOf?: CaughtWrite): Promise<Exchanged>;
 };
 
 export interface Watcher {
@@ -105,8 +105,8 @@ export class Instance {
         clearTimeout(this.alarm);
         this.alarm = setTimeout(() => inputs?.alarm(), timerMs(ms));
       },
-      send: async (ticket, request, body) => {
-        const exchanged = await services.send(this.attempts, request, body);
+      send: async (ticket, request, body, bodyOf) => {
+        const exchanged = await services.send(this.attempts, request, body, bodyOf);
         inputs?.answer(ticket, ...exchanged);
       },
     };

@@ -7,8 +7,9 @@ import type { ModuleCache } from './module.js';
 import { activated, takeOwnership } from './ownership.js';
 import { inTurn } from './pages.js';
 import { messageOf } from './platform.js';
+import { forgetToken } from './unstored.js';
 
-/** After this many deaths in a row, calls are refused and the engine is left until the next one. */
+/** After this many deaths in a row, calls are answered without it, and the engine is left until the next one. */
 const maxDeaths = 3;
 const healthyAfterMs = 10_000;
 /** Browsers kill a worker whose event lasts too long: three minutes, for Background Sync. */
@@ -17,6 +18,8 @@ const maxEventMs = 150_000;
 export class Keeper {
   /** Every call that has not been answered, and whether an engine has had it. */
   private readonly calls = new Map<Call, boolean>();
+  /** Calls that were answered with no engine, and that the next one must still get. */
+  private readonly owed: Call[] = [];
   private readonly services: Services;
   private instance?: Instance;
   private inputs?: Inputs;
@@ -61,6 +64,10 @@ export class Keeper {
     else this.deliverHeld();
   }
 
+  owe(call: Call): void {
+    this.owed.push(call);
+  }
+
   private deliverHeld(): void {
     const { held, inputs } = this;
     this.held = undefined;
@@ -97,22 +104,27 @@ export class Keeper {
     if (this.instance) return;
     const instance = new Instance({
       ready: (inputs) => this.ready(inputs),
-      failed: (code, message) => this.refuseAll(code, message),
+      failed: (code, message) => this.abandonAll(code, message),
       died: (message) => this.died(message),
     });
     this.instance = instance;
     try {
       await activated();
-      this.ownership ??= takeOwnership(() => this.retire());
+      this.ownership ??= takeOwnership(() => this.retire()).catch((error) => {
+        this.ownership = undefined;
+        throw error;
+      });
       const [module] = await Promise.all([this.module.compile(), this.ownership]);
       await instance.run(module, this.services);
     } catch (error) {
-      this.refuseAll('engine-failed', `The outbox's engine could not start. ${messageOf(error)}`);
+      this.abandonAll('engine-failed', `The outbox's engine could not start. ${messageOf(error)}`);
     }
   }
 
   private ready(inputs: Inputs): void {
     this.inputs = inputs;
+    for (const call of this.owed.splice(0)) call.deliver(inputs, true);
+    forgetToken();
     for (const [call, again] of [...this.calls]) {
       if (this.inputs !== inputs) return;
       this.calls.set(call, true);
@@ -130,7 +142,7 @@ export class Keeper {
     this.lastDeath = performance.now();
     if (this.deaths > maxDeaths) {
       this.deaths = 0;
-      this.refuseAll('engine-failed', message);
+      this.abandonAll('engine-failed', message);
       return;
     }
     console.error(`wasm-outbox: ${message} Starting it again.`);
@@ -145,9 +157,9 @@ export class Keeper {
     if (this.calls.size > 0) this.start();
   }
 
-  private refuseAll(code: RefusalCode, message: string): void {
+  private abandonAll(code: RefusalCode, message: string): void {
     console.error(`wasm-outbox: ${message}`);
     this.forget();
-    for (const call of [...this.calls.keys()]) call.refuse(code, message);
+    for (const [call, delivered] of [...this.calls]) call.abandon({ code, message }, delivered);
   }
 }

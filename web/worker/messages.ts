@@ -1,13 +1,14 @@
 /** Carries a page's messages to the engine, and the replies back. */
 
-import type { ErrorCode, ErrorReply, MessageType } from '../protocol/index.js';
+import type { ErrorCode, ErrorReply, MessageType, SetToken } from '../protocol/index.js';
 import { messageBody, shownBody } from './bodies.js';
-import type { Inputs, PageMessage } from './bridge.js';
+import type { EngineFailure, Inputs, PageMessage } from './bridge.js';
 import type { Keeper } from './keeper.js';
 import { isBystander } from './ownership.js';
 import { inTurn } from './pages.js';
-import { messageOf, worker } from './platform.js';
+import { messageOf, parseUrl, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
+import { replaceToken } from './unstored.js';
 
 const ours: Record<MessageType, true> = {
   SET_TOKEN: true,
@@ -26,6 +27,9 @@ const ours: Record<MessageType, true> = {
   OUTBOX_CLAIM: true,
   OUTBOX_PING: true,
 };
+
+/** The messages that change what is stored. */
+const changing: MessageType[] = ['ENQUEUE', 'RETRY_REQUEST', 'DISCARD_REQUEST', 'ACK_OUTCOMES', 'SET_SETTINGS'];
 
 const uuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
@@ -117,8 +121,19 @@ class Message implements PageMessage {
     this.end(reply);
   }
 
-  refuse(code: ErrorCode, message: string): void {
-    this.end(error(code, message));
+  abandon({ code, message }: EngineFailure, delivered: boolean): void {
+    const { fields } = this.facts;
+    if (this.type === 'SET_TOKEN') {
+      // An online app must be able to sign in and out with no engine.
+      const replaced = replaceToken(fields as SetToken);
+      inTurn(() => replaced);
+      this.keeper.owe(this);
+      this.end({ type: 'OK' });
+    } else if (changing.includes(this.type) && (delivered || fields.repeat)) {
+      this.end(error('no-answer', `${message} The message may have been carried out.`));
+    } else {
+      this.end(error(code, message));
+    }
   }
 
   private end(reply: { type: string }): void {
@@ -142,8 +157,8 @@ class Message implements PageMessage {
 /** Where an ENQUEUE is to go. Go names what is wrong with its fields. */
 function locate(fields: Record<string, unknown>, source: ExtendableMessageEvent['source'], routes: Routes): object {
   const base = source && 'url' in source ? source.url : worker.location.href;
-  if (typeof fields.url !== 'string' || !fields.url.trim() || !URL.canParse(fields.url, base)) return {};
-  const url = new URL(fields.url, base);
+  const url = typeof fields.url === 'string' && fields.url.trim() && parseUrl(fields.url, base);
+  if (!url) return {};
   url.hash = '';
   if (url.username || url.password) throw new TypeError('url must hold no user name or password');
   const method = String(fields.method).trim().toUpperCase();

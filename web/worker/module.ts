@@ -1,18 +1,27 @@
 /** Gets outbox.wasm, and keeps it for when there is no network. */
 
-import { messageOf, storageName, worker } from './platform.js';
+import { messageOf, storageName, within, worker } from './platform.js';
 
 /** The SHA-256 of the module that this script was built with. */
 declare const MODULE_HASH: string;
 
 const emptyModule = Uint8Array.of(0, 0x61, 0x73, 0x6d, 1, 0, 0, 0);
 
+/** How long writes wait for a module that has to be downloaded. The download goes on without them. */
+const patienceMs = 3000;
+/** A download that brings nothing for this long is given up, so that the next start can try again. */
+const stalledMs = 10_000;
+
 export class ModuleCache {
   private readonly key = `${worker.location.origin}/wasm-outbox/${MODULE_HASH}.wasm`;
   private compiled?: Promise<WebAssembly.Module>;
   private spare?: Promise<ArrayBuffer | undefined>;
 
-  constructor(private readonly url: URL) {}
+  /** `arrived` is called when a download has ended that `compile` had stopped waiting for. */
+  constructor(
+    private readonly url: URL,
+    private readonly arrived: () => void,
+  ) {}
 
   /** Rejects with a message that names the fix. */
   async install(): Promise<void> {
@@ -35,19 +44,34 @@ export class ModuleCache {
   }
 
   compile(): Promise<WebAssembly.Module> {
-    this.compiled ??= this.load().catch((error) => {
-      this.compiled = undefined;
-      throw error;
+    this.compiled ??= new Promise((resolve, reject) => {
+      let late = false;
+      const giveUp = () => {
+        late = true;
+        reject(new Error(`The module is not cached, and ${this.url} is taking over ${patienceMs} ms to download.`));
+      };
+      this.load(giveUp).then(
+        (module) => {
+          this.compiled = Promise.resolve(module);
+          if (late) this.arrived();
+          else resolve(module);
+        },
+        (error) => {
+          this.compiled = undefined;
+          reject(error);
+        },
+      );
     });
     return this.compiled;
   }
 
-  private async load(): Promise<WebAssembly.Module> {
-    const [cached, spare] = await Promise.all([this.cached(), this.spare]);
+  private async load(giveUp: () => void): Promise<WebAssembly.Module> {
+    const [cached, spare] = await Promise.all([this.cached().catch(() => undefined), this.spare]);
     this.spare = undefined;
     const module = cached && (await WebAssembly.compileStreaming(cached).catch(() => undefined));
     if (module) return module;
-    const bytes = spare ?? (await this.download());
+    const timer = setTimeout(giveUp, patienceMs);
+    const bytes = await Promise.resolve(spare ?? this.download()).finally(() => clearTimeout(timer));
     await this.keep(bytes).catch(() => {}); // a full disk must not stop the engine that would drain it
     return WebAssembly.compile(bytes);
   }
@@ -64,12 +88,11 @@ export class ModuleCache {
 
   private async download(): Promise<ArrayBuffer> {
     const fix = 'Serve outbox.wasm there, or set wasmUrl in Outbox.start to where it is.';
-    const response = await fetch(this.url, { cache: 'no-cache' }).catch((error) => {
+    const [response, bytes] = await fetchUnlessStalled(this.url).catch((error) => {
       throw new Error(
         `The module is not cached, and ${this.url} could not be fetched (${messageOf(error)}). Is there a network, and does the worker's Content-Security-Policy allow it in connect-src?`,
       );
     });
-    const bytes = await response.arrayBuffer();
     if (!response.ok) throw new Error(`The module is missing: ${this.url} answered ${response.status}. ${fix}`);
     if (new TextDecoder().decode(bytes.slice(0, 4)) !== '\0asm') {
       throw new Error(
@@ -83,5 +106,25 @@ export class ModuleCache {
       );
     }
     return bytes;
+  }
+}
+
+async function fetchUnlessStalled(url: URL): Promise<[Response, ArrayBuffer]> {
+  const abort = new AbortController();
+  const moving = <T>(step: Promise<T>) => within(stalledMs, () => step);
+  try {
+    const response = await moving(fetch(url, { cache: 'no-cache', signal: abort.signal }));
+    const reader = response.body?.getReader();
+    const parts: BlobPart[] = [];
+    for (
+      let part = reader && (await moving(reader.read()));
+      reader && part?.value;
+      part = await moving(reader.read())
+    ) {
+      parts.push(part.value);
+    }
+    return [response, await new Blob(parts).arrayBuffer()];
+  } finally {
+    abort.abort();
   }
 }

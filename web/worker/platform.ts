@@ -32,3 +32,12 @@ export async function within<T>(ms: number, work: () => T | Promise<T>): Promise
 
 /** A longer timer would fire at once. */
 export const timerMs = (ms: number): number => Math.min(ms, 2 ** 31 - 1);
+
+/** Undefined for text that is no URL. `URL.parse` and `URL.canParse` are too new for Safari 16. */
+export function parseUrl(text: string, base?: string): URL | undefined {
+  try {
+    return new URL(text, base);
+  } catch {
+    return undefined;
+  }
+}

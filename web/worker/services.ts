@@ -6,7 +6,7 @@ import { absolute, configForEngine } from './config.js';
 import { exchange } from './exchange.js';
 import type { Services } from './instance.js';
 import { announce, anyPage, tokenFromPage } from './pages.js';
-import { storageName, within, worker } from './platform.js';
+import { parseUrl, storageName, within, worker } from './platform.js';
 import type { Routes } from './routes.js';
 
 export const syncTag = 'wasm-outbox';
@@ -20,14 +20,16 @@ export function services(config: Config, routes: Routes): Omit<Services, 'setBus
   return {
     config: configForEngine(config),
     database: storageName(),
-    routeOf: (url, method) =>
-      URL.canParse(url) ? routes.match(new URL(url), (method as WriteMethod) || undefined) : -1,
-    async send(attempts, json, body) {
+    routeOf(text, method) {
+      const url = parseUrl(text);
+      return url ? routes.match(url, (method as WriteMethod) || undefined) : -1;
+    },
+    async send(attempts, json, body, bodyOf) {
       const request: Outgoing = JSON.parse(json);
       const hooks = request.pull ? { read: config.pull?.read } : (routes.at(request.route) ?? {});
       const abort = new AbortController();
       attempts.add(abort);
-      const result = await exchange(request, body, hooks, abort);
+      const result = await exchange(request, body, bodyOf?.original, hooks, abort);
       attempts.delete(abort);
       return result;
     },

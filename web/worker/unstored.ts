@@ -1,0 +1,104 @@
+/**
+ * What the glue must know to send a write when there is no engine: the token, and whether the write would
+ * pass a queued one. It reads the engine's database for that. With an engine, Go decides.
+ */
+
+import type { Route, SetToken } from '../protocol/index.js';
+import { storageName, within } from './platform.js';
+
+/** The newest format whose rows this file can read. */
+const knownVersion = 1;
+/** An open that is blocked behind a deletion never ends. */
+const openMs = 1000;
+const temporaryId = /-0b0c[\da-f]{8}/i;
+
+interface Credentials {
+  authorization?: string;
+  /** Lines of `name:value`. */
+  headers?: string;
+}
+
+/** From a SET_TOKEN that no engine has had yet. */
+let latest: Credentials | undefined;
+
+/** The headers to send a request with, or undefined if it must not be sent. */
+export async function unstoredHeaders(
+  request: Request,
+  body: ArrayBuffer | Blob | null,
+  route: Route,
+): Promise<Headers | undefined> {
+  const text = request.url + (body instanceof ArrayBuffer ? new TextDecoder().decode(body) : '');
+  const stored = await withDatabase(async (database) => ({
+    held: database.version > knownVersion || (await isHeld(database, request.url)),
+    credentials: database.version > knownVersion ? {} : await note<Credentials>(database, 'credentials'),
+  }));
+  if (stored?.held || temporaryId.test(text)) return undefined;
+
+  const { authorization, headers: lines = '' } = latest ?? stored?.credentials ?? {};
+  const headers = new Headers(request.headers);
+  const added = lines.split('\n').map((line) => line.split(/:(.*)/));
+  if (authorization && route.auth !== 'cookie') added.push(['authorization', authorization]);
+  for (const [name, value = ''] of added) if (name && !headers.has(name)) headers.set(name, value);
+  return headers;
+}
+
+/** Uses a new token from now on. The stored one is deleted, so that no later worker takes it for the current one. */
+export async function replaceToken({ token, account, headers = {} }: SetToken): Promise<void> {
+  const text = token?.trim();
+  const lines = Object.entries(headers).map(([name, value]) => `${name}:${value}\n`);
+  latest = { authorization: text && (/\s/.test(text) ? text : `Bearer ${text}`), headers: lines.join('') };
+  const { authorization } = latest;
+  await withDatabase(async (database) => {
+    if (database.version > knownVersion) return;
+    if (authorization && authorization === (await note<Credentials>(database, 'credentials')).authorization) return;
+    const session = await note<{ owner?: number; accounts?: { name?: string; owner?: number }[] }>(database, 'session');
+    const current = session.accounts?.find(({ owner }) => owner === session.owner)?.name;
+    const leaves = token === null || (account !== undefined && `${account}` !== current);
+    const transaction = database.transaction('notes', 'readwrite', { durability: 'strict' });
+    for (const name of leaves ? ['credentials', 'signedIn', 'tokens'] : ['credentials']) {
+      transaction.objectStore('notes').delete(name);
+    }
+    await new Promise((resolve) => {
+      transaction.oncomplete = transaction.onabort = resolve;
+    });
+  });
+}
+
+/** An engine has started, and has been given every SET_TOKEN. */
+export function forgetToken(): void {
+  latest = undefined;
+}
+
+async function isHeld(database: IDBDatabase, url: string): Promise<boolean> {
+  if ((await note<{ paused?: boolean }>(database, 'settings')).paused) return true;
+  const records = await result<unknown[]>(database.transaction('writes').objectStore('writes').getAll());
+  const member = `"url":${JSON.stringify(url.replace(/\/?(#.*)?$/, '')).slice(0, -1)}`;
+  const isTo = (record: string) => record.includes(`${member}"`) || record.includes(`${member}/"`);
+  return records.map(String).some((record) => isTo(record) && !record.includes('"state":"failed"'));
+}
+
+const note = async <T>(database: IDBDatabase, name: string): Promise<T> =>
+  JSON.parse((await result(database.transaction('notes').objectStore('notes').get(name))) ?? '{}');
+
+/** Undefined if there is no database, or it cannot be read. */
+async function withDatabase<T>(use: (database: IDBDatabase) => Promise<T>): Promise<T | undefined> {
+  try {
+    const request = indexedDB.open(storageName());
+    request.onupgradeneeded = () => request.transaction?.abort();
+    const opened = result(request).then((database) => {
+      database.onversionchange = () => database.close();
+      return database;
+    });
+    const database = await within(openMs, () => opened);
+    return await use(database).finally(() => database.close());
+  } catch {
+    return undefined;
+  }
+}
+
+function result<T>(request: IDBRequest<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
+}
