@@ -67,6 +67,11 @@ export function inChromium(name, run) {
   if (browserName === 'chromium') inAll(name, run);
 }
 
+/** For what only WebKit does. */
+export function inWebKit(name, run) {
+  if (browserName === 'webkit') inAll(name, run);
+}
+
 /** For a test that cannot apply to WebKit. The report gives the reason. */
 export function exceptInWebKit(reason, name, run) {
   if (browserName === 'webkit') it(name, { skip: reason });

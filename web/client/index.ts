@@ -20,6 +20,7 @@ import { ask, connect } from './connection.js';
 import { consume, dropReadOutcomes } from './consume.js';
 import { getStatus, on, onStatus, onTokenNeeded, receive, type TokenHandler, type Unsubscribe } from './events.js';
 import { takeControl } from './register.js';
+import { protectSlices } from './slices.js';
 import { startWaking, wake } from './wake.js';
 
 export type * from '../protocol/index.js';
@@ -79,6 +80,7 @@ export const swManager: SwManager = {
       navigator.serviceWorker.addEventListener('message', receive);
       navigator.serviceWorker.startMessages();
       startWaking();
+      protectSlices();
     }
     // An engine that cannot run protects nothing, and this rejects with its reason.
     await getStatus();
