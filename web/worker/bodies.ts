@@ -2,6 +2,7 @@
 
 import type { ListedWrite } from '../protocol/index.js';
 import type { Bytes } from './bridge.js';
+import { isWebKit } from './platform.js';
 
 /** Lines of `name:value`, as Go keeps them. */
 export function headerLines(headers: Headers, skip?: RegExp): string {
@@ -14,8 +15,6 @@ export function headerLines(headers: Headers, skip?: RegExp): string {
 
 /** Types that come from a string in memory. Others may be a file, which a Blob can size without reading. */
 const fromString = /json|urlencoded|^text\/plain;charset=utf-8$/i;
-
-const isWebKit = () => /AppleWebKit/.test(navigator.userAgent) && !/Chrome/.test(navigator.userAgent);
 
 /** In WebKit, reading a slice of a picked file gives the whole file. Only the request itself has the right bytes. */
 export const mayMisread = (request: Request): boolean => isWebKit() && request.body !== null;

@@ -3,7 +3,7 @@
 import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
 import { headerLines, mayMisread, readBody, withBody } from './bodies.js';
 import type { CaughtWrite, EngineFailure, Inputs } from './bridge.js';
-import { within, worker } from './platform.js';
+import { isWebKit, within, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
 import { unstoredHeaders } from './unstored.js';
 
@@ -31,6 +31,17 @@ export function catchWrite(event: FetchEvent, routes: Routes): Caught | undefine
   return route && new Caught(event, route, describe(event, url, method, index, routes.lane(index, url, method)));
 }
 
+let workerId: string | undefined;
+
+/**
+ * After a stop, the engine takes the same request from the same page for a second dispatch. WebKit makes none, so
+ * there that would swallow a new write. Each run of its worker gives the page a new name, which matches nothing.
+ */
+function pageName(clientId: string): string {
+  workerId ??= isWebKit() ? `/${crypto.randomUUID()}` : '';
+  return clientId && clientId + workerId;
+}
+
 function describe(
   { request, clientId }: FetchEvent,
   url: URL,
@@ -40,7 +51,7 @@ function describe(
 ): string {
   const headers = headerLines(request.headers, browsersOwn);
   // Every write passes here, and this is cheaper for Go to read than JSON. Only the lane could hold a NUL.
-  return [route, method, url.href, headers, JSON.stringify(optionsOf(request)), clientId, lane].join('\0');
+  return [route, method, url.href, headers, JSON.stringify(optionsOf(request)), pageName(clientId), lane].join('\0');
 }
 
 function optionsOf({ credentials, redirect, referrer, referrerPolicy, mode }: Request): RequestInit {

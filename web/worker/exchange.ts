@@ -95,7 +95,9 @@ function copier(response: Response, bytes: ArrayBuffer): () => Response {
       original = false;
       return response;
     }
-    return new Response(bytes.byteLength === 0 ? null : small ? bytes : new Blob([bytes]), response);
+    // WebKit passes on a body that a server wrongly sends with 205, but no Response can be made with one.
+    const empty = bytes.byteLength === 0 || response.status === 205;
+    return new Response(empty ? null : small ? bytes : new Blob([bytes]), response);
   };
 }
 

@@ -26,7 +26,8 @@ export class ModuleCache {
   /** Rejects with a message that names the fix. */
   async install(): Promise<void> {
     try {
-      new WebAssembly.Module(emptyModule);
+      // WebKit enforces the policy only when a module is instantiated.
+      new WebAssembly.Instance(new WebAssembly.Module(emptyModule));
     } catch (error) {
       throw new Error(
         `WebAssembly is not allowed in the worker. Add 'wasm-unsafe-eval' to script-src in the Content-Security-Policy that ${worker.location.href} is served with. (${messageOf(error)})`,

@@ -12,6 +12,9 @@ type Scope = ServiceWorkerGlobalScope & {
 
 export const worker = globalThis as unknown as Scope;
 
+/** Only WebKit's errors have a `line`. The user agent would not do, since an app's web view can set any. */
+export const isWebKit = (): boolean => 'line' in new Error();
+
 /** The name of this outbox's database, cache and lock. Apps under other paths of the origin have their own. */
 export const storageName = (): string => `wasm-outbox:${worker.registration.scope}`;
 
