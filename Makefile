@@ -1,7 +1,9 @@
-.PHONY: run build quick pack test test-go test-wasm test-browser lint bench soak fuzz clean
+.PHONY: run build quick pack test test-go test-wasm test-browser test-webkit lint bench soak fuzz clean
 
 WASM = GOOS=js GOARCH=wasm
 GOLANGCI_LINT_VERSION = 2.12.2
+NODE_TEST = node --test --test-reporter=spec --test-concurrency=2
+WEBKIT_TESTS = test/topics/index.js $(wildcard $(patsubst %,test/e2e/%.test.js,client* indicator soak story upload*))
 
 ## Needs only Go.
 
@@ -19,7 +21,7 @@ quick:
 pack: node_modules
 	scripts/pack
 
-test: test-go test-wasm test-browser
+test: test-go test-wasm test-browser test-webkit
 
 test-go:
 	go test -vet=off ./... # `make lint` vets
@@ -30,7 +32,11 @@ test-wasm: browsers
 		$(WASM) go test -exec "$$(go tool -n wasmbrowsertest)" ./internal/idbstore
 
 test-browser: quick browsers node_modules
-	node --test --test-reporter=spec --test-concurrency=2 test/e2e/*.test.js
+	BROWSER=chromium $(NODE_TEST) test/e2e/*.test.js
+
+test-webkit: quick browsers node_modules
+	if scripts/find-browser webkit >/dev/null; then BROWSER=webkit $(NODE_TEST) $(WEBKIT_TESTS); \
+	else echo "The tests in WebKit were skipped."; fi
 
 lint: node_modules .tools/bin/golangci-lint
 	.tools/bin/golangci-lint run

@@ -83,7 +83,8 @@ const interruptions = {
   freezes: async (page) => (await page.createCDPSession()).send('Page.setWebLifecycleState', { state: 'frozen' }),
 };
 for (const [name, interrupt] of Object.entries(interruptions)) {
-  test(`another tab takes over from one that ${name} in the middle of an outcome`, async (t) => {
+  const skip = name === 'freezes' && browserName === 'webkit' && 'WebKit has no freeze event.';
+  test(`another tab takes over from one that ${name} in the middle of an outcome`, { skip }, async (t) => {
     const site = await Site.start(t);
     const [first, second] = [await openSignedIn(t, profile, site), await openSignedIn(t, profile, site)];
     await holdFirstOf(first, 2);

@@ -80,7 +80,8 @@ describe('register', { concurrency: 5 }, () => {
     await assertProtected(page, site);
 
     await page.reload({ ignoreCache: true });
-    assert.equal(await page.evaluate(() => navigator.serviceWorker.controller), null);
+    // Only WebKit leaves the worker in control through a hard reload.
+    assert.equal(await page.evaluate(() => !!navigator.serviceWorker.controller), browserName === 'webkit');
     await loadClient(page);
     assert.equal(await call(page, 'register', '/sw.js'), undefined);
     await assertProtected(page, site);
@@ -114,7 +115,8 @@ describe('register', { concurrency: 5 }, () => {
     assert.deepEqual(page.errors, []);
   });
 
-  test('says that the page is not a secure context', async (t) => {
+  const skip = browserName === 'webkit' && 'WebKitGTK has no option that maps an insecure host name to loopback.';
+  test('says that the page is not a secure context', { skip }, async (t) => {
     const site = await Site.start(t);
     const page = await openClient(t, profile, site.url.replace('127.0.0.1', 'insecure.test'));
     const error = await call(page, 'register', '/sw.js');
@@ -156,7 +158,11 @@ describe('register', { concurrency: 5 }, () => {
   // An empty custom section makes a valid module with another hash.
   const anotherBuild = Buffer.concat([wasm, Buffer.from([0, 2, 1, 120])]);
   const faults = {
-    'a missing worker script': [{ files: { '/sw.js': { status: 404 } } }, /404/],
+    // These are the browser's own words, and WebKit's leave out the status.
+    'a missing worker script': [
+      { files: { '/sw.js': { status: 404 } } },
+      browserName === 'webkit' ? /sw\.js load failed/ : /404/,
+    ],
     'a wrong config key': [{ config: `{ routes: [{ prefix: '/api/', timeout: 1 }] }` }, /timeout/],
     'a wrong path to the module': [{ files: { '/outbox/outbox.wasm': { status: 404 } } }, /outbox\.wasm.*wasmUrl/s],
     "the app's page in place of the module": [
@@ -179,10 +185,12 @@ describe('register', { concurrency: 5 }, () => {
   }
 });
 
-test('in Firefox, register gives the cause of a failed install; once fixed, a write syncs', async (t) => {
-  const firefox = await Profile.open('firefox');
+// The run in Chromium lends this one test to Firefox.
+const otherName = browserName === 'chromium' ? 'firefox' : browserName;
+test(`in ${otherName}, register gives the cause of a failed install; once fixed, a write syncs`, async (t) => {
+  const other = await Profile.open(otherName);
   const site = await Site.start(t, { files: { '/outbox/outbox.wasm': { status: 404 } } });
-  const page = await openClient(t, firefox, site.url).finally(() => t.after(() => firefox.close()));
+  const page = await openClient(t, other, site.url).finally(() => t.after(() => other.close()));
   assert.match((await call(page, 'register', '/sw.js')).message, /wasmUrl/);
   site.files = {};
   assert.equal(await call(page, 'register', '/sw.js'), undefined);

@@ -40,7 +40,7 @@ async function open(t, { config = SLOW_RETRY, files, signIn = true, first = () =
 }
 
 // biome-ignore lint/performance/useDomNodeTextContent: only what is shown counts
-const text = (page) => page.evaluate(() => indicator.shadowRoot.querySelector('[part=card]').innerText);
+const text = (page) => page.evaluate(() => indicator.shadowRoot.querySelector('[part=card]').innerText.trim());
 const focused = (page) => page.evaluate(() => indicator.shadowRoot.activeElement?.ariaLabel);
 const enqueue = (page, path, fields) => call(page, 'enqueue', { url: `/api/${path}`, method: 'PUT', ...fields });
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import axe from 'axe-core';
-import { Profile } from '../support/browser.js';
+import { isMissing, Profile } from '../support/browser.js';
 import { NotebookPage, synced, waiting } from '../support/notebook-page.js';
 import { NotebookServer } from '../support/notebook-server.js';
 import { until } from '../support/until.js';
@@ -46,14 +46,16 @@ async function survivesAKill(t, profile) {
 test('a note saved with the server gone outlasts a killed browser, and arrives once', (t) =>
   survivesAKill(t, chromium));
 
-test('the same in Firefox', async (t) => {
-  const firefox = await Profile.open('firefox');
-  try {
-    await survivesAKill(t, firefox);
-  } finally {
-    await firefox.close();
-  }
-});
+for (const name of ['firefox', 'webkit']) {
+  test(`the same in ${name}`, { skip: isMissing(name) }, async (t) => {
+    const other = await Profile.open(name);
+    try {
+      await survivesAKill(t, other);
+    } finally {
+      await other.close();
+    }
+  });
+}
 
 test('it is installable, and opens with the server gone', async (t) => {
   const { server, app } = await start(t);

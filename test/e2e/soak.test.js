@@ -38,4 +38,6 @@ test('the check finds each broken promise', () => {
   assert.deepEqual(check([{ text: 'a 1', status: 503 }], []), ['refused with 503: a 1']);
   assert.deepEqual(check([{ text: 'a 1', status: 401 }], [], true), []);
   assert.deepEqual(check([{ text: 'a 1', status: 401 }], ['a 1'], true), ['refused with 401: a 1']);
+  assert.deepEqual(check([{ text: 'a 1', status: 401, sentTwice: true }], ['a 1', 'a 1']), ['repeated: a 1']);
+  assert.deepEqual(check([{ text: 'a 1', status: 202, sentTwice: true }], []), ['lost: a 1']);
 });

@@ -5,6 +5,7 @@ import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
+import { loadClient } from '../support/client-page.js';
 import { forward, forwardPart } from '../support/forward.js';
 import { CUT_BEFORE, Site } from '../support/site.js';
 import { browserName } from '../support/suite.js';
@@ -73,13 +74,17 @@ async function uploadThroughCuts(t, profile, { size, chunkBytes }) {
   assert.ok(growth < 16 * MB);
 }
 
-test('200 MB arrives through a dropped connection, a stopped worker and a killed browser', (t) =>
+// One browser with a very large file is enough.
+const megabytes = browserName === 'chromium' ? 200 : 20;
+test(`${megabytes} MB arrives through a dropped connection, a stopped worker and a killed browser`, (t) =>
   uploadThroughCuts(t, profile, {
-    size: 200 * MB,
+    size: megabytes * MB,
     chunkBytes: null,
   }));
 
-test('in Firefox, 20 MB arrives through the same', async (t) => {
+test('in Firefox, 20 MB arrives through the same', {
+  skip: browserName !== 'chromium' && 'The main run has it.',
+}, async (t) => {
   const firefox = await Profile.open('firefox');
   try {
     await uploadThroughCuts(t, firefox, { size: 20 * MB });
@@ -112,6 +117,11 @@ test("the file's type and the app's metadata arrive, and progress counts confirm
 
 test('an empty file arrives', async (t) => {
   const scene = await startUploads(t, profile);
+  if (browserName === 'webkit') {
+    // WebKit's worker cannot read an empty picked file, so it takes the copy that the client makes.
+    await loadClient(scene.tab.page);
+    await scene.tab.page.evaluate(() => swManager.register());
+  }
   const file = await scene.pick(0);
   await arrived(scene, await scene.send(), file);
 });

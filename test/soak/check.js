@@ -4,6 +4,8 @@
  * @typedef {object} Entry One write, as its caller saw it.
  * @property {string} text "<tab> <number>", the number rising in each tab.
  * @property {number | null} status 0 for a network error, null if the browser was killed. Those may have one effect.
+ * @property {boolean} [sentTwice] WebKit's worker was killed while the caller waited. WebKit then sends the request
+ *   itself, with no token, and the caller gets that refusal. The outbox may have stored it, so it may have one effect.
  */
 
 /** @param {Entry} entry */
@@ -34,6 +36,7 @@ export function check(ledger, effects, mayPassBy = false) {
   }
   for (const entry of ledger) {
     if (wasAccepted(entry) && counts.get(entry.text) === 0) violations.push(`lost: ${entry.text}`);
+    if (entry.sentTwice) continue;
     if (mayPassBy && entry.status === 401 && counts.get(entry.text) === 0) continue;
     // Every fault of a soak passes, so no caller should be refused.
     if (!wasAccepted(entry) && entry.status) violations.push(`refused with ${entry.status}: ${entry.text}`);

@@ -1,6 +1,7 @@
 // The full browser soak: node test/soak/run.js [--seed N] [--browser chromium|firefox|webkit]
 
 import { parseArgs } from 'node:util';
+import { isMissing } from '../support/browser.js';
 import { soak } from './soak.js';
 
 const MINUTE = 60_000;
@@ -52,6 +53,10 @@ if (!Number.isInteger(seed) || !browsers.every((browser) => Object.hasOwn(PLANS,
 let failed = false;
 for (const browser of browsers) {
   console.log(`\n${browser}, seed ${seed}`);
+  if (!values.browser && isMissing(browser)) {
+    console.log('Skipped, since it is not installed.');
+    continue;
+  }
   const { figures, violations } = await soak({ browser, seed, ...PLANS[browser] });
   for (const [name, label] of Object.entries(LABELS)) console.log(label.padEnd(40), String(figures[name]).padStart(6));
   console.log('violations'.padEnd(40), String(violations.length).padStart(6));

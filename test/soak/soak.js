@@ -69,6 +69,8 @@ class Run {
   effects = [];
   tally = { attempts: 0, faulty: 0, tokens: 0, stopWorker: 0, killBrowser: 0, restartServer: 0, updateWorker: 0 };
   #draws = 0;
+  #stopsBegun = 0;
+  #stopsEnded = 0;
   /** The feed begins with the note that each tab edits. */
   #cursor = TABS.length;
 
@@ -131,9 +133,11 @@ class Run {
     while (this.ledger.length < upTo) {
       const entry = { text: `${TABS[tab]} ${this.ledger.length}`, status: null };
       const target = this.ledger.push(entry) % 5 === 0 ? ['PUT', `/api/notes/${tab + 1}`] : ['POST', '/api/notes'];
+      const stopsBefore = this.#stopsEnded;
       const answer = await page.evaluate((args) => window.write(...args), [...target, entry.text]).catch(() => null);
       if (!answer) return; // The browser was killed.
       entry.status = answer.status;
+      entry.sentTwice = this.plan.browser === 'webkit' && this.#stopsBegun > stopsBefore;
       this.tally.tokens += answer.tokens;
     }
   }
@@ -177,8 +181,10 @@ class Run {
     this.tally.faulty += spoiled;
   }
 
-  stopWorker() {
-    return stopWorker(this.pages[0]);
+  async stopWorker() {
+    this.#stopsBegun++;
+    await stopWorker(this.pages[0]);
+    this.#stopsEnded++;
   }
 
   async killBrowser() {

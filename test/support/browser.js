@@ -1,6 +1,6 @@
 // Starts, stops and kills real browsers.
 
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -24,6 +24,11 @@ const chromiumArgs = [
 
 // Lets `stopWorker` ask Firefox's own worker manager.
 const firefoxArgs = ['--remote-allow-system-access'];
+
+/** WebKit alone is optional, since not every system can have it. scripts/install-browsers insists on it in CI. */
+export function isMissing(name) {
+  return name === 'webkit' && spawnSync(finder, [name]).status !== 0 && 'WebKitGTK is not installed.';
+}
 
 /** A browser profile on disk, which outlives the processes that open it. */
 export class Profile {

@@ -133,6 +133,14 @@ def safari_settings() -> WebKit2.Settings:
     return settings
 
 
+def show_blank_page(view: WebKit2.WebView, url: str) -> None:
+    """Returns once the page has loaded. The URL only names its origin, and is not fetched."""
+    handler = view.connect("load-changed", lambda _, stage: stage == WebKit2.LoadEvent.FINISHED and Gtk.main_quit())
+    view.load_html("", url)
+    Gtk.main()
+    view.disconnect(handler)
+
+
 def main(folder: str, quota_bytes: str = "") -> None:
     # WebKit takes an origin's quota as a share of the disk, and a negative share means its default.
     share = int(quota_bytes) / shutil.disk_usage(folder).total if quota_bytes else -1
@@ -143,8 +151,10 @@ def main(folder: str, quota_bytes: str = "") -> None:
     # Every tab shares this view's process. WebKit runs a worker in a page's process if that has shown no other
     # site. This one has, so workers get a process of their own, which can be killed while the tabs live on.
     opener = WebKit2.WebView(web_context=context, settings=safari_settings())
-    opener.connect("load-changed", lambda _, stage: stage == WebKit2.LoadEvent.FINISHED and send(call=0))
-    opener.load_html("", "http://opener.invalid/")
+    show_blank_page(opener, "http://opener.invalid/")
+    # All test sites have one host. With no page of it open, the timer that ends one site's idle worker ends them all.
+    show_blank_page(opener, "http://127.0.0.1/")
+    send(call=0)
     tabs: dict[int, Tab] = {}
 
     def on_line(channel: GLib.IOChannel, _condition: object) -> bool:

@@ -1,15 +1,14 @@
 import assert from 'node:assert/strict';
-import { inAll, inChromium, inWorker, lines, start, texts, topic } from '../support/suite.js';
+import { inAll, inChromium, inWorker, keyCount, lines, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
-/** Runs in the page. Sends each kind of body, and gives the bytes and type that the browser made of it. */
-async function sendEveryBody() {
+/** Runs in the page. Sends each kind of body. */
+async function sendEveryBody(path) {
   const everyByte = Uint8Array.from({ length: 256 }, (_, i) => i);
   const form = new FormData();
   form.append('file', new File([everyByte], 'Отчёт.bin'));
   form.append('file', new File([], 'empty.txt', { type: 'text/plain' }));
   form.append('note', 'line one\nстрока два');
-  const sent = [];
   for (const init of [
     { body: form },
     { body: new URLSearchParams({ a: 'ü &=+', b: '' }) },
@@ -21,28 +20,29 @@ async function sendEveryBody() {
     { body: new Blob([everyByte], { type: 'image/png' }) },
     { body: new Blob(Array(1200).fill(everyByte)) },
   ]) {
-    const request = new Request('/api/bodies', { method: 'POST', ...init });
-    const bytes = new Uint8Array(await request.clone().arrayBuffer()).toBase64();
-    sent.push({ bytes, type: request.headers.get('Content-Type') });
-    await fetch(request);
+    await fetch(path, { method: 'POST', ...init });
   }
-  return sent;
+}
+
+/** The bytes and the type of an arrival, but for the boundary of a form, which is new each time. */
+function contentOf({ bytes, headers }) {
+  const [type, boundary] = headers['content-type']?.split('boundary=') ?? [];
+  const text = bytes.toString('latin1');
+  return { type, parts: boundary ? text.split(boundary) : [text] };
 }
 
 topic('Bodies', () => {
   inAll('every kind of body arrives with the same bytes and Content-Type, sent at once or queued', async (t) => {
     const { site, tab } = await start(t);
-    const sent = await tab.page.evaluate(sendEveryBody);
+    await tab.page.evaluate(sendEveryBody, '/not-caught');
+    const byBrowser = site.arrivals.splice(0).map(contentOf);
+    await tab.page.evaluate(sendEveryBody, '/api/bodies');
     await tab.pause();
-    sent.push(...(await tab.page.evaluate(sendEveryBody)));
+    await tab.page.evaluate(sendEveryBody, '/api/bodies');
     await tab.resume();
     await tab.drained();
-    const got = site.arrivals.map(({ bytes, headers }) => ({
-      bytes: bytes.toString('base64'),
-      type: headers['content-type'] ?? null,
-    }));
-    assert.equal(got.length, sent.length);
-    for (const [i, body] of sent.entries()) assert.deepEqual(got[i], body, `body ${i}`);
+    assert.equal(keyCount(site.arrivals), 2 * byBrowser.length);
+    assert.deepEqual(site.arrivals.map(contentOf), [...byBrowser, ...byBrowser]);
   });
 
   inAll('writes keep the order in which they were caught, though a large body is read last', async (t) => {

@@ -5,8 +5,10 @@ import {
   assertHas,
   browserName,
   deploy,
+  exceptInWebKit,
   inAll,
   inChromium,
+  inWebKit,
   inWorker,
   keyCount,
   NEVER,
@@ -60,7 +62,8 @@ topic('Stops, kills and updates', () => {
     assert.equal(site.arrivals[0].key, site.arrivals[1].key);
   });
 
-  inAll(
+  exceptInWebKit(
+    'WebKit sends the request to the network itself, as the next test shows.',
     'stopped while a caller waits: one key and one effect, though Chromium dispatches the fetch again',
     async (t) => {
       const { site, tab } = await start(t);
@@ -73,6 +76,21 @@ topic('Stops, kills and updates', () => {
       assert.deepEqual([keyCount(site.arrivals), site.effects.length], [1, 1]);
       const outcomes = await tab.outcomes();
       assert.equal(outcomes.length, status === 201 ? 0 : 1, 'either the caller or the outbox has the answer');
+    },
+  );
+
+  inWebKit(
+    "killed while a caller waits: WebKit sends the page's request too, so only the app's key makes it one effect",
+    async (t) => {
+      const { site, tab } = await start(t);
+      site.answer({ stall: true });
+      const answer = tab.write('POST', '/api/notes', 'a', { headers: { 'Idempotency-Key': 'k1' } });
+      await until(() => site.effects.length === 1);
+      await stopWorker(tab.page);
+      assert.equal((await answer).status, 201);
+      await tab.drained();
+      assert.deepEqual(tokens(site.arrivals).sort(), ['Bearer T1', 'Bearer T1', undefined]);
+      assert.deepEqual([keyCount(site.arrivals), site.effects.length], [1, 1]);
     },
   );
 
@@ -242,14 +260,18 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(tokens(site.effects), Array(3).fill('Bearer T1'));
   });
 
-  inAll('a long answer can still be read after the worker has stopped', async (t) => {
-    const { site, tab } = await start(t);
-    site.answer({ body: 'x'.repeat(5e6) });
-    const response = await tab.page.evaluateHandle(() => fetch('/api/notes', { method: 'POST' }));
-    await tab.drained();
-    await stopWorker(tab.page);
-    assert.equal(await response.evaluate(async (answer) => (await answer.text()).length), 5e6);
-  });
+  exceptInWebKit(
+    "WebKit streams even a Blob from the worker's process, and the test kills that.",
+    'a long answer can still be read after the worker has stopped',
+    async (t) => {
+      const { site, tab } = await start(t);
+      site.answer({ body: 'x'.repeat(5e6) });
+      const response = await tab.page.evaluateHandle(() => fetch('/api/notes', { method: 'POST' }));
+      await tab.drained();
+      await stopWorker(tab.page);
+      assert.equal(await response.evaluate(async (answer) => (await answer.text()).length), 5e6);
+    },
+  );
 
   inChromium('stopped while queuedResponse runs: one key and one effect', async (t) => {
     const queuedResponse = async () => {
