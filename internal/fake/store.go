@@ -23,6 +23,8 @@ type Store struct {
 	// Without these, each call succeeds in a millisecond.
 	CommitFate func([]queue.Op) Fate
 	ReadFate   func([]queue.Query) Fate
+	// Damage, if set, may change each row that a read is about to return.
+	Damage func(queue.Table, *queue.Row)
 
 	closed    bool
 	unapplied []*commit
@@ -56,7 +58,11 @@ func (s *Store) Read(queries []queue.Query, done func([][]queue.Row, error)) {
 	var results [][]queue.Row
 	s.serve(fate, func() {
 		for _, q := range queries {
-			results = append(results, s.Disk.Query(q))
+			rows := s.Disk.Query(q)
+			for i := 0; i < len(rows) && s.Damage != nil; i++ {
+				s.Damage(q.Table, &rows[i])
+			}
+			results = append(results, rows)
 		}
 	}, func(err error) { done(results, err) })
 }

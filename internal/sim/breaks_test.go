@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/fake"
@@ -46,6 +48,165 @@ func requests(newChange func(syncer.Host) func(*syncer.Request)) Options {
 type deafHost struct{ syncer.Host }
 
 func (deafHost) WakeIn(int64) {}
+
+// confuses makes the engine take a write for an earlier one with the same likeness, by giving it that one's
+// headers and body. A write whose likeness is empty is left alone.
+func confuses(likeness func(in *syncer.Incoming, body string) string) Options {
+	type original struct {
+		headers queue.Headers
+		body    queue.Bytes
+	}
+	originals := map[string]original{}
+	return Options{Catch: func(in *syncer.Incoming) {
+		// The headers are needed before the body has been read.
+		w := in.Caller.(*caller).write
+		body := w.body(temporary, 0, "0")
+		name := likeness(in, body)
+		if first, ok := originals[name]; ok && name != "" && w.model != nil {
+			in.Headers, in.Read = first.headers, func(done func(queue.Bytes, error)) { done(first.body, nil) }
+		} else if w.model == nil {
+			originals[name] = original{in.Headers, fake.Body(body)}
+		}
+	}}
+}
+
+// byStart is the likeness of long bodies to an engine that compares only their length and their first 16 KiB.
+func byStart(keyed bool) func(*syncer.Incoming, string) string {
+	return func(in *syncer.Incoming, body string) string {
+		if len(body) < longBytes || keyed != (in.Headers.Get("idempotency-key") != "") {
+			return ""
+		}
+		return fmt.Sprint(in.Headers, len(body), body[:16<<10])
+	}
+}
+
+// A trustingStore makes the engine believe that each chunk has the length that it was stored with.
+type trustingStore struct {
+	queue.Store
+	sizes  map[string]int64
+	trusts func(size int64) bool
+}
+
+type misreadChunk struct {
+	queue.Bytes
+	size int64
+}
+
+func (c misreadChunk) Size() int64                  { return c.size }
+func (c misreadChunk) Slice(_, _ int64) queue.Bytes { return c.Bytes }
+
+func trustsLength(trusts func(size int64) bool) Options {
+	sizes := map[string]int64{}
+	return Options{Store: func(s queue.Store) queue.Store { return trustingStore{s, sizes, trusts} }}
+}
+
+func (s trustingStore) Commit(ops []queue.Op, durable bool, done func(error)) {
+	for _, op := range ops {
+		if op.Table == queue.Bodies && op.Bytes != nil {
+			s.sizes[op.Key] = op.Bytes.Size()
+		}
+	}
+	s.Store.Commit(ops, durable, done)
+}
+
+func (s trustingStore) Read(queries []queue.Query, done func([][]queue.Row, error)) {
+	s.Store.Read(queries, func(results [][]queue.Row, err error) {
+		for _, rows := range results {
+			for i, row := range rows {
+				if row.Bytes != nil && row.Bytes.Size() != s.sizes[row.Key] && s.trusts(row.Bytes.Size()) {
+					rows[i].Bytes = misreadChunk{row.Bytes, s.sizes[row.Key]}
+				}
+			}
+		}
+		done(results, err)
+	})
+}
+
+// deletions changes the commits that only delete.
+func deletions(change func([]queue.Op) []queue.Op) Options {
+	return commits(func(ops []queue.Op, durable bool) ([]queue.Op, bool) {
+		if onlyDeletes(ops) {
+			ops = change(ops)
+		}
+		return ops, durable
+	})
+}
+
+// unstored changes the requests that go out unstored.
+func unstored(change func(*syncer.Request)) Options {
+	return requests(func(syncer.Host) func(*syncer.Request) {
+		return func(r *syncer.Request) {
+			if r.Unstored {
+				change(r)
+			}
+		}
+	})
+}
+
+type repeatingHost struct{ syncer.Host }
+
+func (h repeatingHost) Send(r syncer.Request, done func(*syncer.Answer)) {
+	h.Host.Send(r, func(a *syncer.Answer) {
+		if r.Unstored && a.Failure == syncer.NetworkFailure {
+			h.Host.Send(r, done)
+		} else {
+			done(a)
+		}
+	})
+}
+
+type certainCaller struct{ syncer.Caller }
+
+func (c certainCaller) Refuse(code, message string, _ bool) { c.Caller.Refuse(code, message, false) }
+
+// requireCaught runs seeds until the checker reports a violation of that promise, with those words in it.
+func requireCaught(t *testing.T, options Options, breaks Promise, words string) {
+	const most = 2000
+	for seed := uint64(1); seed <= most; seed++ {
+		if v := Run(seed, options, Counts{}); v != nil && v.Promise == breaks && strings.Contains(v.Detail, words) {
+			t.Logf("seed %d: %.150v", seed, v)
+			return
+		}
+	}
+	t.Errorf("in %d seeds, the checker never says that this breaks %q", most, breaks)
+}
+
+// These faults lose or damage writes on rare paths. Each must be caught by the rule that was made for it.
+func TestCheckerCatchesLossAndDamage(t *testing.T) {
+	for _, row := range []struct {
+		fault   string
+		breaks  Promise
+		words   string
+		options Options
+	}{
+		{"long bodies under one key are compared by their start", Identity, "is taken for", confuses(byStart(true))},
+		{"a second dispatch is known by the start of its body", Identity, "is taken for", confuses(byStart(false))},
+		{"equal bodies under different keys are one write", Identity, "is taken for", confuses(func(in *syncer.Incoming, body string) string {
+			if in.Headers.Get("idempotency-key") == "" {
+				return ""
+			}
+			return in.URL + body
+		})},
+		{"every commit needs room", Progress, "does not drain", deletions(func(ops []queue.Op) []queue.Op {
+			return append(ops, queue.Put(queue.Notes, "progress", "{}"))
+		})},
+		{"a change of account is forgotten at a full quota", AsAuthor, "", deletions(func(ops []queue.Op) []queue.Op {
+			return slices.DeleteFunc(ops, func(op queue.Op) bool { return op.Key == "signedIn" || op.Key == "credentials" })
+		})},
+		{"waiting writes are deleted to make room", Stored, "deleted undelivered at a full quota", deletions(func(ops []queue.Op) []queue.Op {
+			return append(ops, queue.Delete(queue.Writes, queue.Key(0), queue.LastKey))
+		})},
+		{"a chunk of the wrong length is sent", Identity, "other bytes", trustsLength(func(size int64) bool { return size < queue.ChunkSize })},
+		{"a whole body is sent for each of its chunks", Identity, "other bytes", trustsLength(func(size int64) bool { return size > queue.ChunkSize })},
+		{"an unstored write is tried again", OneOwner, "unstored twice", Options{Host: func(h syncer.Host) syncer.Host { return repeatingHost{h} }}},
+		{"an unstored write gets another account's token", AsAuthor, "sent unstored", unstored(func(r *syncer.Request) {
+			r.Headers = r.Headers.With("authorization", "Bearer "+tokenMark+"_work_1")
+		})},
+		{"a refusal hides that the write was sent", OneOwner, "untrue", Options{Catch: func(in *syncer.Incoming) { in.Caller = certainCaller{in.Caller} }}},
+	} {
+		t.Run(row.fault, func(t *testing.T) { requireCaught(t, row.options, row.breaks, row.words) })
+	}
+}
 
 // Each row makes the engine behave as it would with one fault. The checker must say which promise that breaks.
 func TestCheckerCatchesBrokenPromises(t *testing.T) {
@@ -99,14 +260,6 @@ func TestCheckerCatchesBrokenPromises(t *testing.T) {
 		}}},
 		{"timers never fire", Progress, Options{Host: func(h syncer.Host) syncer.Host { return deafHost{h} }}},
 	} {
-		t.Run(row.fault, func(t *testing.T) {
-			for seed := uint64(1); seed <= 200; seed++ {
-				if v := Run(seed, row.options, Counts{}); v != nil && v.Promise == row.breaks {
-					t.Logf("seed %d: %.150v", seed, v)
-					return
-				}
-			}
-			t.Errorf("in 200 seeds, the checker never says that this breaks %q", row.breaks)
-		})
+		t.Run(row.fault, func(t *testing.T) { requireCaught(t, row.options, row.breaks, "") })
 	}
 }

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -15,9 +16,11 @@ type browser struct {
 	ready  bool
 	calls  []*call // unanswered, in order
 
-	diskFull, diskBroken bool
-	healed               bool
-	healedAt             int
+	diskBroken  bool
+	diskFull    bool // there is no room for a body
+	quotaFilled bool // by others, so there is no room for anything
+	healed      bool
+	healedAt    int
 }
 
 // A call is a fetch or a message.
@@ -72,7 +75,7 @@ func (s *sim) boot() {
 	}
 	s.trace("a worker starts")
 	w := fake.NewWorker(s.config, &s.clock, &s.disk, s.Rand, s)
-	w.Store.CommitFate, w.Store.ReadFate = s.commitFate, s.readFate
+	w.Store.CommitFate, w.Store.ReadFate, w.Store.Damage = s.commitFate, s.readFate, s.damage
 	var host syncer.Host = w
 	var store queue.Store = &w.Store
 	if s.Host != nil {
@@ -135,16 +138,46 @@ func (s *sim) kill() {
 
 func (s *sim) commitFate(ops []queue.Op) fake.Fate {
 	fate := fake.Fate{WorkMs: s.upTo(s.diskMs), AnswerMs: s.upTo(s.diskMs)}
-	tight := s.chance(0.2) // there is no room even for a record
+	// Deletions cannot record the first sign-in, so there is room for records until that is stored.
+	tight := s.sharesQuota && (s.byHeader || s.accounts[0].token != "") && (s.quotaFilled || s.diskFull && s.chance(0.2))
+	s.signInsAtCommit = len(s.signIns)
 	if s.diskBroken || s.chance(s.badCommits) {
 		fate.Err = errors.New("the commit failed")
 		s.counts["failed commits"]++
-	} else if s.diskFull && slices.ContainsFunc(ops, func(op queue.Op) bool { return op.Bytes != nil || op.Text != "" && tight }) {
-		fate.Err = queue.ErrFull
+	} else if tight && !onlyDeletes(ops) || s.diskFull && slices.ContainsFunc(ops, hasBytes) {
+		fate.Err, s.refusedRoom = queue.ErrFull, true
 		s.counts["commits over quota"]++
 	}
 	s.trace("commit of %d ops begins; error: %v", len(ops), fate.Err)
 	return fate
+}
+
+func hasBytes(op queue.Op) bool { return op.Bytes != nil }
+
+func onlyDeletes(ops []queue.Op) bool {
+	return !slices.ContainsFunc(ops, func(op queue.Op) bool { return op.Through == "" })
+}
+
+// damage reads chunks back wrongly. Only a write whose caller has heard, and that the app will not repeat,
+// is damaged: the outbox cannot recognise a repeat of a body that it has lost.
+func (s *sim) damage(table queue.Table, row *queue.Row) {
+	if table != queue.Bodies {
+		return
+	}
+	body, _, _ := strings.Cut(row.Key, "/")
+	text := fake.Text(row.Bytes)
+	if w := s.byRow[body]; w != nil && w.told == toldQueued && w.appKey == "" && (w.damaged || s.chance(s.damages)) {
+		s.trace("the chunk %s of %v is read with the wrong length", row.Key, w)
+		s.counts["chunks read with the wrong length"]++
+		w.damaged, row.Bytes = true, fake.Chunk(pick(s.dice, text[1:], text[:len(text)/2], text+"}", text+text))
+	} else if chunks := s.disk.Query(queue.Query{Table: table, From: body, Through: body + queue.LastKey}); s.wholeBodies && len(chunks) > 1 {
+		s.counts["chunks read as the whole body"]++
+		var whole strings.Builder
+		for _, chunk := range chunks {
+			whole.WriteString(fake.Text(chunk.Bytes))
+		}
+		row.Bytes = fake.Chunk(whole.String())
+	}
 }
 
 func (s *sim) readFate(queries []queue.Query) fake.Fate {

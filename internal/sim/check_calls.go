@@ -21,6 +21,7 @@ type checker struct {
 	laneLogs map[laneName]*laneLog
 	bootedAt int
 	jumped   bool // the clock has
+	quota
 }
 
 func newChecker() checker {
@@ -45,6 +46,7 @@ type history struct {
 	author     *account // nil until someone signs in
 	barred     bool     // it must not go out unless the app retries it
 	handedOver bool     // it was made while signed out
+	adoptedBy  int      // which of the sign-ins gave it its author then
 	caughtAt   int      // its place
 	caughtMs   int64
 	storing    bool // this worker has caught it, and has yet to store or refuse it
@@ -58,16 +60,19 @@ type history struct {
 	idIsKnown bool // the app has read its serverID
 
 	// On the disk.
-	stored     bool   // ever
-	row        string // empty before it is stored, and after it has left
-	state      queue.State
-	into       *write
-	unstuckAt  int
-	clearedAt  int // when it last left, or failed
-	everFailed bool
-	synced     bool // it has left as delivered
-	reported   bool // it has had an outcome
-	killed     bool // it was there at a kill
+	stored      bool   // ever
+	row         string // empty before it is stored, and after it has left
+	state       queue.State
+	into        *write
+	unstuckAt   int
+	clearedAt   int // when it last left, or failed
+	everFailed  bool
+	synced      bool // it has left as delivered
+	reported    bool // it has had an outcome
+	killed      bool // it was there at a kill
+	damaged     bool // a chunk of it has been read with the wrong length
+	receiptLost bool // it left at a full quota, and a kill came before there was room
+	forgotten   bool // it was there at a kill that lost what had waited for room
 
 	// From the app.
 	repair                     string // the message that is unanswered
@@ -75,11 +80,13 @@ type history struct {
 	corrections, minCorrection int
 
 	// On the wire.
+	unstored *syncer.Answer // if this worker has sent it without storing it
 	keys     []string
 	last     sent
 	mayApply bool             // under the last key, by an attempt that has ended
 	inFlight bool             // in this worker
 	verdicts []syncer.Outcome // what its last answer may be taken for; none once its worker has died
+	past     []syncer.Outcome // the same for all its answers
 	setbacks int
 	expiries int // of its upload
 	effects  int
@@ -109,6 +116,9 @@ func (s *sim) name(w *write, id string) { w.id, s.byID[id] = id, w }
 // the outbox, made when it is dispatched again. So is one that was turned down or discarded
 // before its caller heard.
 func (s *sim) sawCatch(w *write) {
+	if w.enqueued && w.receiptLost { // the outbox cannot know it for a repeat
+		w.history = history{id: w.id, enqueued: true, forgotten: true, serverID: w.serverID}
+	}
 	if w.stored && w.row == "" && !w.enqueued && !w.synced {
 		s.require(w.effects == 0 || w.everFailed, Identity, "%v has had its effect, and is dispatched again", w)
 		earlier := *w // its outcome is still that of the account that it had then
@@ -116,9 +126,11 @@ func (s *sim) sawCatch(w *write) {
 	}
 	for _, other := range s.writes {
 		if other != w && w.appKey != "" && other.appKey == w.appKey {
-			w.mayJoin, other.barred = true, false // joining a stuck write retries it
+			w.mayJoin = true
+			other.barred = other.barred && !w.repeats(other) // joining a stuck write retries it
 		}
 	}
+	w.unstored = nil
 	if w.repeatedUntil = still; !w.stored {
 		w.repeatedUntil = 0
 		w.author, w.barred, w.caughtAt, w.caughtMs, w.storing = s.authorOf(w), false, s.tick, s.clock.Steady, true
@@ -141,21 +153,31 @@ func (s *sim) sawCallerGo(w *write) {
 	}
 }
 
+func (s *sim) requireStoredAs(w *write, id string) *write {
+	stored := s.byID[id]
+	s.require(stored != nil && stored.stored, Stored, "%v is accepted before it is stored", w)
+	s.require(stored == w || w.repeats(stored), Identity, "%v is taken for %v", w, stored)
+	return stored
+}
+
 func (s *sim) sawQueued(w *write, id, reason string) {
 	s.trace("%v is queued as %s: %s", w, id, reason)
-	stored := s.byID[id]
-	s.require(stored != nil && stored.stored, Stored, "%v is told queued before it is stored", w)
-	s.require(stored == w || w.appKey != "" && stored.appKey == w.appKey, Stored, "%v is given the id of %v", w, stored)
+	stored := s.requireStoredAs(w, id)
 	s.require(w.told != toldAnswer, OneOwner, "%v is both answered and queued", w)
-	s.require(stored.row != "" || stored.reported || s.mayHaveSignedOut(stored), OneOwner, "%v is told queued, and has left with no outcome", w)
+	s.require(stored.row != "" || stored.reported || s.behind || stored.forgotten || s.mayHaveSignedOut(stored), OneOwner, "%v is told queued, and has left with no outcome", w)
 	s.stopStoring(w)
 	w.told = toldQueued
 }
 
 func (s *sim) sawAnswerToCaller(w *write, answer *syncer.Answer) {
 	s.trace("%v gets the answer %d", w, answer.Status)
+	if w.unstored != nil {
+		s.require(answer.Status == w.unstored.Status, OneOwner, "%v is sent unstored, and gets another answer than the server's", w)
+		w.told = toldAnswer
+		return
+	}
 	sent, _ := answer.Response.(*write)
-	s.require(sent != nil && (sent == w.survivor() || w.appKey != "" && sent.appKey == w.appKey), OneOwner, "%v gets the answer to %v", w, sent)
+	s.require(sent != nil && (sent == w.survivor() || w.repeats(sent)), OneOwner, "%v gets the answer to %v", w, sent)
 	s.require(sent.may(syncer.Done) || sent.may(syncer.Conflict) || sent.may(syncer.Reject), OneOwner, "%v gets an answer that is not final", w)
 	s.require(!w.reported, OneOwner, "%v has both an outcome and an answer", w)
 	s.stopStoring(w)
@@ -163,17 +185,32 @@ func (s *sim) sawAnswerToCaller(w *write, answer *syncer.Answer) {
 	s.counts["real answers"]++
 }
 
-func (s *sim) sawRefusal(w *write, code string) {
+func (s *sim) sawRefusal(w *write, code string, maybeApplied bool) {
 	s.trace("%v is refused: %s", w, code)
-	s.counts["refusals"]++
+	s.counts["refusals: "+code]++
+	sent := w.unstored != nil && w.unstored.Failure != syncer.BeforeSendHook
+	s.require(maybeApplied == sent, OneOwner, "%v is refused with maybeApplied %t, which is untrue", w, maybeApplied)
+	s.require(!sent || w.unstored.Status == 0, OneOwner, "%v is refused, though the server has answered", w)
 	s.stopStoring(w)
 	if w.enqueued && w.stored {
 		return // it is the repetition that is refused
 	}
 	s.require(!w.stored, OneOwner, "%v is refused, and yet stored", w)
-	s.require(code == "storage-failed" && !s.healed || code == "storage-failed" && w.caughtAt < s.healedAt || code == "bad-dependency" && s.hasBadParent(w),
-		Progress, "%v is refused for no cause: %s", w, code)
+	cause := false
+	switch code {
+	case "storage-failed":
+		cause = !s.healed || w.caughtAt < s.healedAt || s.quotaFilled
+	case "bad-dependency":
+		cause = s.hasBadParent(w)
+	case "key-reused":
+		cause = slices.ContainsFunc(s.writes, func(o *write) bool { return o.stored && w.reusesKeyOf(o) })
+	}
+	s.require(cause, Progress, "%v is refused for no cause: %s", w, code)
 	w.told = toldRefused
+}
+
+func (w *write) reusesKeyOf(other *write) bool {
+	return w.appKey != "" && w.appKey == other.appKey && !w.repeats(other)
 }
 
 func (s *sim) sawRepairAsked(w *write) {
@@ -206,6 +243,7 @@ func (s *sim) sawKill() {
 		}
 	}
 	clear(s.laneLogs)
+	s.sawKillAtQuota()
 }
 
 func (s *sim) sawSignIn(a *account) {
@@ -219,6 +257,7 @@ func (s *sim) sawSignIn(a *account) {
 	for _, w := range s.writes {
 		if w.author == nil && w.caughtAt > 0 {
 			w.author, w.barred, w.handedOver = a, a != s.last, true
+			w.adoptedBy = len(s.signIns)
 		}
 	}
 	if s.account, s.signIns = a, append(s.signIns, a); a != nil {
@@ -228,7 +267,7 @@ func (s *sim) sawSignIn(a *account) {
 
 func (s *sim) sawSignedOut() {
 	for _, w := range s.writes {
-		if w.author == s.last {
+		if w.author == s.last && s.last != nil {
 			s.require(!w.inFlight, AsAuthor, "the sign-out is confirmed while %v is being sent", w)
 			w.barred = w.barred || s.last.name == ""
 		}
@@ -247,7 +286,7 @@ func (s *sim) sawEvent(event *reply) {
 		viewers = s.signIns[max(0, len(s.signIns)-2):]
 	}
 	s.sawReport(event, viewers)
-	s.require(event.Seq <= s.lastSeq, OneOwner, "the outcome %d is announced before it is stored", event.Seq)
+	s.require(event.Seq <= s.lastSeq || s.behind, OneOwner, "the outcome %d is announced before it is stored", event.Seq)
 }
 
 // sawReport takes what pages are shown, and the accounts that were signed in while it was made.

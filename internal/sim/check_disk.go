@@ -17,7 +17,7 @@ type outcome struct {
 
 // sawCommit judges each commit as a whole, at the moment when it becomes durable.
 func (s *sim) sawCommit(ops []queue.Op) {
-	var left, stuck, merged []*write
+	var left, stuck, merged, added []*write
 	reported := map[*write]*reply{}
 	leave := func(from, through string) {
 		for _, w := range s.writes {
@@ -32,11 +32,16 @@ func (s *sim) sawCommit(ops []queue.Op) {
 			s.requireNoToken(op.Text)
 		}
 		switch put := op.Through == ""; {
+		case op.Table == queue.Notes && op.Key == "signedIn":
+			s.sawSessionNote(put)
 		case op.Table == queue.Writes && put:
+			isNew := s.byRow[op.Key] == nil
 			if w := s.sawRecord(op.Key, op.Text); w != nil && w.state == queue.Merged {
 				merged = append(merged, w)
 			} else if w != nil {
 				stuck = append(stuck, w)
+			} else if w := s.byRow[op.Key]; isNew && w != nil {
+				added = append(added, w)
 			}
 		case op.Table == queue.Writes:
 			leave(op.Key, op.Through)
@@ -53,14 +58,30 @@ func (s *sim) sawCommit(ops []queue.Op) {
 			s.sawOutcomesDropped(op.Key, op.Through)
 		}
 	}
+	if s.refusedRoom && onlyDeletes(ops) {
+		s.sawDeletionsAtQuota(ops, left)
+		return
+	}
+	for _, w := range added {
+		s.requireKeyIsFree(w)
+	}
 	for _, w := range merged {
 		s.requireNoneBetween(w, w.into)
 	}
-	for _, w := range left {
+	for _, w := range slices.Concat(s.leftEarly, left) {
 		s.sawLeave(w, reported[w])
 	}
 	for _, w := range stuck {
 		s.require(reported[w] != nil || s.mayHaveSignedOut(w), OneOwner, "%v is stuck, with no outcome in that commit", w)
+	}
+	s.behind, s.leftEarly, s.unstoredTokens = false, nil, nil
+}
+
+// requireKeyIsFree holds that a write is not stored while another one waits under its key.
+func (s *sim) requireKeyIsFree(w *write) {
+	for _, other := range s.writes {
+		waits := other != w && other.row != "" && other.author == w.author && other.handedOver == w.handedOver && other.retries == 0
+		s.require(!waits || w.appKey == "" || w.appKey != other.appKey, Identity, "%v is stored under the key of %v", w, other)
 	}
 }
 
@@ -68,12 +89,13 @@ func (s *sim) sawCommit(ops []queue.Op) {
 func (s *sim) sawRecord(key, text string) *write {
 	record, err := queue.ParseRecord(text)
 	s.require(err == nil, Stored, "the record %s cannot be read back: %v", text, err)
-	w := s.numbered(record.Headers)
+	w := s.numbered(record.Headers, record.Options)
 	switch {
 	case !w.stored:
 		s.require(w.told != toldRefused, OneOwner, "%v is stored after it was refused", w)
+		s.require(w.unstored == nil, OneOwner, "%v is stored after it was sent unstored", w)
 		s.name(w, record.ID.String())
-		w.stored, w.row, w.storing = true, key, false
+		w.stored, w.row, w.storing, s.byRow[key] = true, key, false, w
 	case w.row != key:
 		// A repeated ENQUEUE may be stored before the first is found. It must never be sent.
 		s.require(w.id == record.ID.String(), Identity, "%v is stored twice, under two ids", w)
@@ -88,8 +110,12 @@ func (s *sim) sawRecord(key, text string) *write {
 		return w
 	case w.state.Stuck():
 		w.everFailed, w.clearedAt = true, s.tick
-		w.verdicts = slices.DeleteFunc(w.verdicts, func(o syncer.Outcome) bool { return o == syncer.Done })
+		if !s.behind {
+			w.verdicts = slices.DeleteFunc(w.verdicts, func(o syncer.Outcome) bool { return o == syncer.Done })
+		}
 		return w
+	case s.behind: // it may have been sent since
+		w.unstuckAt = s.tick
 	default:
 		w.unstuckAt, w.verdicts = s.tick, nil
 	}
@@ -101,18 +127,12 @@ func (s *sim) sawMerge(w, into *write) {
 	s.require(!w.mayApply && !w.inFlight, Identity, "%v may have reached the server, and is merged", w)
 	s.require(into.survivor() != w, Stored, "%v and %v are merged into each other", w, into)
 	w.into, w.clearedAt = into, s.tick
-	if w.appKey != "" && w.appKey == into.appKey {
-		return
-	}
 	replaces := into.method == "DELETE" || into.method == w.method
 	s.require(w.route.Coalesce && w.resource == into.resource && w.method != "POST" && replaces && w.caughtAt < into.caughtAt && w.author == into.author,
 		Stored, "%v cannot stand for %v", into, w)
 }
 
 func (s *sim) requireNoneBetween(w, into *write) {
-	if w.appKey != "" && w.appKey == into.appKey {
-		return
-	}
 	for _, other := range s.writes {
 		between := other.author == w.author && other.handedOver == w.handedOver && w.caughtAt < other.caughtAt && other.caughtAt < into.caughtAt && other.live() && !other.streams
 		couldTell := w.holds(other) || other.holds(w) || other.lane == w.lane && other.method == "POST"
@@ -126,11 +146,8 @@ func (s *sim) sawLeave(w *write, r *reply) {
 	answered := w.told == toldAnswer && !w.outlived
 	switch {
 	case r != nil && (r.Type == "REQUEST_SYNCED" || r.Reason == "discarded"):
-	case sent.state == queue.Failed || r != nil:
-		superseded := slices.ContainsFunc(s.writes, func(o *write) bool {
-			return (o.method == "PUT" || o.method == "DELETE") && o.resource == w.resource && o.author == w.author && o.caughtAt > sent.caughtAt && o.may(syncer.Done)
-		})
-		s.require(superseded, Stored, "%v has failed, and is deleted unasked", w)
+	case sent.state == queue.Failed && !(s.behind && sent.may(syncer.Done)) || r != nil:
+		s.require(s.superseded(w), Stored, "%v has failed, and is deleted unasked", w)
 		s.counts["superseded"]++
 	case sent.may(syncer.Done) && answered:
 		w.synced = true
@@ -140,6 +157,13 @@ func (s *sim) sawLeave(w *write, r *reply) {
 	default:
 		s.require(false, Stored, "%v is deleted undelivered", w)
 	}
+}
+
+func (s *sim) superseded(w *write) bool {
+	return slices.ContainsFunc(s.writes, func(o *write) bool {
+		replaces := (o.method == "PUT" || o.method == "DELETE") && o.resource == w.resource && o.author == w.author
+		return replaces && o.caughtAt > w.survivor().caughtAt && o.may(syncer.Done)
+	})
 }
 
 // sawOutcome returns the write that it is of, or nil for a pulled page.
@@ -167,16 +191,19 @@ func (s *sim) sawOutcome(key string, r *reply) *write {
 	s.counts["failed: "+r.Reason]++
 	w.everFailed = true
 	s.require(s.hasCause(sent, r.Reason), Progress, "%v fails for no cause: %s", w, r.Reason)
-	s.require(r.MaybeApplied || !sent.mayApply || sent.repair != "" || sent.corrections > sent.last.correction, Identity, "%v may have been applied, and the app is told otherwise", w)
+	s.require(r.MaybeApplied || !sent.mayApply || sent.repair != "" || s.behind && sent.retries > 0 || sent.damaged && sent.retries > 0 || sent.corrections > sent.last.correction, Identity, "%v may have been applied, and the app is told otherwise", w)
 	return w
 }
 
 func (s *sim) hasCause(w *write, reason string) bool {
+	may := func(o syncer.Outcome) bool { return w.may(o) || s.behind && slices.Contains(w.past, o) }
 	switch reason {
+	case "unreadable":
+		return w.damaged
 	case "rejected":
-		return w.may(syncer.Reject)
+		return may(syncer.Reject)
 	case "conflict":
-		return w.may(syncer.Conflict) || w.may(syncer.Retry) && w.setbacks > int(s.config.Retry.MaxRetries)
+		return may(syncer.Conflict) || may(syncer.Retry) && w.setbacks > int(s.config.Retry.MaxRetries)
 	case "max-retries":
 		return w.setbacks > int(s.config.Retry.MaxRetries) || s.jwts
 	case "expired":
@@ -197,7 +224,7 @@ func (s *sim) hasBadParent(w *write) bool {
 	for _, member := range s.group(w) {
 		for _, p := range member.needs {
 			lost := !p.synced && (p.row == "" || p.survivor().everFailed)
-			if lost || p.noID || p.author != w.author || p.handedOver || p.caughtAt > member.caughtAt {
+			if lost || p.forgotten || s.unsure(p) || p.noID || p.author != w.author || p.handedOver || p.caughtAt > member.caughtAt {
 				return true
 			}
 		}

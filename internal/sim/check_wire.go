@@ -24,9 +24,10 @@ type laneName struct {
 }
 
 type laneLog struct {
-	sending *write
-	endedAt int
-	resumed bool // the request under way is to an upload's own URL
+	sending    *write
+	endedAt    int
+	resumed    bool // the request under way is to an upload's own URL
+	asksOffset bool // and is a HEAD
 }
 
 func (s *sim) laneOf(w *write) *laneLog {
@@ -54,7 +55,7 @@ func (s *sim) sawRequest(w *write, request syncer.Request) {
 	}
 	s.require(w.stored, Stored, "%v is sent before it is stored", w)
 	s.require(w.row != "" && w.into == nil, OneOwner, "%v is sent after it has left", w)
-	s.require(!w.state.Stuck(), OneOwner, "%v is sent while it is stored as %v", w, w.state)
+	s.require(!w.state.Stuck() || s.unsure(w), OneOwner, "%v is sent while it is stored as %v", w, w.state)
 	s.require(!slices.Equal(w.verdicts, []syncer.Outcome{syncer.Done}), OneOwner, "%v is sent again after its delivery", w)
 
 	s.require(w.author != nil && w.author == s.account || s.changing, AsAuthor, "%v of %v is sent while %v is signed in", w, w.author, s.account)
@@ -67,8 +68,8 @@ func (s *sim) sawRequest(w *write, request syncer.Request) {
 
 	lane := s.laneOf(w)
 	s.require(lane.sending == nil, InOrder, "%v is sent while %v of its lane is", w, lane.sending)
-	lane.resumed = s.uploads[request.URL] != nil
-	if !lane.resumed || request.Method == "HEAD" {
+	lane.resumed, lane.asksOffset = s.uploads[request.URL] != nil, request.Method == "HEAD"
+	if !lane.resumed || lane.asksOffset {
 		s.checkOrder(w, max(w.caughtAt, lane.endedAt, s.bootedAt))
 	}
 	if !lane.resumed {
@@ -82,6 +83,32 @@ func (s *sim) sawRequest(w *write, request syncer.Request) {
 	lane.sending, w.inFlight, w.verdicts = w, true, nil
 }
 
+// sawUnstored takes a write that goes out because it could not be stored, and the answer that it will get.
+func (s *sim) sawUnstored(w *write, request syncer.Request, answer *syncer.Answer) {
+	s.counts["writes sent unstored"]++
+	s.require(!w.stored && !w.enqueued && w.told == toldNothing, OneOwner, "%v is sent unstored, though it is stored or answered", w)
+	s.require(w.unstored == nil, OneOwner, "%v is sent unstored twice", w)
+	s.require(request.Headers.Get(w.route.KeyHeader) == w.appKey, Identity, "%v is sent unstored, with a key that is not the app's", w)
+	s.require(request.Method == w.method && fake.Text(request.Body) == w.body(temporary, 0, "0"), Identity, "%v is sent unstored with other bytes than the app wrote", w)
+	s.require(w.ref == nil && request.URL == w.url(final), Identity, "%v is sent unstored with a temporary id", w)
+
+	token, csrf := request.Headers.Get("authorization"), request.Headers.Get("x-csrf")
+	s.require(w.token == "" || token == "Bearer "+w.token, AsAuthor, "%v is sent unstored without its own token", w)
+	if w.route.Cookie || token != "" && w.token == "" || csrf != "" {
+		s.require(w.author == s.account && !w.barred || s.changing, AsAuthor, "%v of %v is sent unstored while %v is signed in", w, w.author, s.account)
+	}
+	if name, _ := readToken(token); token != "" && w.token == "" {
+		s.require(w.author != nil && name == w.author.name, AsAuthor, "%v of %v is sent unstored with %q", w, w.author, token)
+	}
+	for _, other := range s.writes {
+		queued := other.told == toldQueued && other.live() && other.state != queue.Failed && !s.beingRepaired(other) && !s.mayHaveFailed(other)
+		ahead := queued && other.author == w.author && other.handedOver == w.handedOver && other.url(temporary) == request.URL
+		s.require(!ahead || other.row == "", InOrder, "%v is sent unstored, past %v", w, other)
+	}
+	s.stopStoring(w)
+	w.unstored = answer
+}
+
 // checkOrder is given the earliest tick at which the engine can have chosen w. A write that has become
 // sendable since then has not been overtaken.
 func (s *sim) checkOrder(w *write, chosenAt int) {
@@ -93,10 +120,10 @@ func (s *sim) checkOrder(w *write, chosenAt int) {
 		if earlier.author != w.author || earlier.caughtAt >= w.caughtAt {
 			continue
 		}
-		if earlier.lane == w.lane && earlier.row != "" && earlier.may(syncer.Done) && !earlier.everFailed {
+		if earlier.lane == w.lane && earlier.row != "" && earlier.may(syncer.Done) && !earlier.everFailed && !s.unsure(earlier) {
 			unrecorded++
 		}
-		if !earlier.live() || earlier.streams || earlier.unstuckAt >= chosenAt || s.beingRepaired(earlier) {
+		if !earlier.live() || earlier.streams || earlier.unstuckAt >= chosenAt || s.beingRepaired(earlier) || s.unsure(earlier) {
 			continue
 		}
 		s.require(!earlier.holds(w) || earlier.state == queue.Failed, InOrder, "%v is sent before %v to its resource", w, earlier)
@@ -124,7 +151,7 @@ func (s *sim) blockedUntil(w *write) (until int) {
 		case needed:
 			until = max(until, other.clearedAt)
 		case other.author != w.author || other.caughtAt >= w.caughtAt || !other.holds(w):
-		case other.live() && (other.state != queue.Failed || s.beingRepaired(other)), other.row != "" && other.may(syncer.Done):
+		case other.live() && (other.state != queue.Failed || s.beingRepaired(other) || s.unsure(other)), other.row != "" && other.may(syncer.Done):
 			return still
 		default:
 			until = max(until, other.clearedAt)
@@ -149,7 +176,7 @@ func (s *sim) checkIdentity(w *write, request syncer.Request) {
 		s.counts["repeated attempts"]++
 		s.require(now == w.last || w.uploads(), Identity, "%v is sent as %.200v, and was %.200v", w, now, w.last)
 	default:
-		corrected := now.correction != w.last.correction || w.corrections > 0 && w.uploads()
+		corrected := now.correction != w.last.correction || w.damaged || w.corrections > 0 && w.uploads()
 		s.require(n <= w.retries+w.expiries || key == "", Identity, "%v has a new key, unasked", w)
 		s.require(!w.mayApply || corrected || w.expiries > 0 || key == "" && now == w.last, Identity, "%v may have been applied, and is sent as a new write", w)
 		w.keys, w.mayApply = append(w.keys, key), w.mayApply && key == "" && now == w.last && !corrected
@@ -230,7 +257,7 @@ func (s *sim) sawResult(w *write, r *result) {
 	}
 	gone := r.Status == 404 || r.Status == 410
 	switch {
-	case lane.resumed && gone:
+	case lane.resumed && (gone || lane.asksOffset && r.Status == 403 && r.outcome == syncer.Reject):
 		w.expiries++
 		w.verdicts[0], w.mayApply = syncer.Retry, false
 	case lane.resumed:
@@ -242,5 +269,5 @@ func (s *sim) sawResult(w *write, r *result) {
 		or(syncer.Retry, w.mayApply, w.killed)
 	}
 	w.mayApply = w.mayApply || r.mayApply
-	w.setbacks++
+	w.setbacks, w.past = w.setbacks+1, append(w.past, w.verdicts...)
 }

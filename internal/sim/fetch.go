@@ -2,15 +2,23 @@ package sim
 
 import (
 	"encoding/json"
-	"strconv"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 // newWrite makes a write, by fetch or by ENQUEUE.
-func (s *sim) newWrite() {
-	w := s.drawWrite()
+func (s *sim) newWrite() { s.make(s.drawWrite()) }
+
+// killAndImitate makes a lookalike while the next worker expects second dispatches.
+func (s *sim) killAndImitate() {
+	s.kill()
+	if w := s.drawLookalike(); w != nil {
+		s.make(w)
+	}
+}
+
+func (s *sim) make(w *write) {
 	s.writes = append(s.writes, w)
 	s.counts["writes"]++
 	s.drawToken(w)
@@ -19,7 +27,7 @@ func (s *sim) newWrite() {
 	if w.base != nil && w.base.idIsKnown && w.base.author == s.account && s.chance(0.5) {
 		url = w.url(final)
 	}
-	if w.appKey == "" && s.chance(s.enqueues) {
+	if w.appKey == "" && w.model == nil && s.chance(s.enqueues) {
 		s.enqueue(w, url)
 	} else {
 		s.fetch(w, url)
@@ -28,10 +36,6 @@ func (s *sim) newWrite() {
 
 func (s *sim) fetch(w *write, url string) {
 	c := &caller{sim: s, write: w, gone: s.chance(s.goneCallers)}
-	page := "tab" + strconv.Itoa(s.IntN(2))
-	if w.twin != nil {
-		page = "tab of " + w.String()
-	}
 	c.survives = func(k kill) bool {
 		// Chromium gives up on a fetch that a second worker has failed to answer.
 		if k == chromiumStop && !c.again && !c.gone {
@@ -44,7 +48,7 @@ func (s *sim) fetch(w *write, url string) {
 	c.deliver = func(again bool) {
 		s.trace("%v: fetch %s %s in %s; again: %t", w, w.method, url, w.lane, again)
 		s.sawCatch(w)
-		in := syncer.Incoming{Method: w.method, URL: url, Headers: w.headers(), Route: w.routeIndex, Lane: w.lane, Page: page, Caller: c}
+		in := syncer.Incoming{Method: w.method, URL: url, Headers: w.headers(), Options: w.options(), Route: w.routeIndex, Lane: w.lane, Page: w.page, Caller: c}
 		in.Read = func(done func(queue.Bytes, error)) {
 			body := s.blob(w.body(temporary, 0, "0"), !again)
 			took := s.upTo(s.bodyMs)
@@ -80,7 +84,7 @@ func (c *caller) Present(done func(bool)) {
 func (c *caller) Answer(answer *syncer.Answer) {
 	c.sim.settled(&c.call)
 	// One that has joined another caller may come after the pages were counted.
-	c.sim.require(!c.gone || c.write.appKey != "", OneOwner, "%v: the answer goes to a page that has closed", c.write)
+	c.sim.require(!c.gone || c.write.appKey != "" || c.write.unstored != nil, OneOwner, "%v: the answer goes to a page that has closed", c.write)
 	c.sim.sawAnswerToCaller(c.write, answer)
 }
 
@@ -107,15 +111,19 @@ func (c *caller) Heard(done func()) {
 	})
 }
 
-func (c *caller) Stored(queue.ID) {}
+func (c *caller) Stored(id queue.ID) { c.sim.requireStoredAs(c.write, id.String()) }
 
-func (c *caller) Refuse(code, _ string, _ bool) {
+func (c *caller) Refuse(code, _ string, maybeApplied bool) {
 	c.sim.settled(&c.call)
-	c.sim.sawRefusal(c.write, code)
+	c.sim.sawRefusal(c.write, code, maybeApplied)
 }
 
 func (s *sim) enqueue(w *write, url string) {
-	s.name(w, queue.ID{0xe0, 6: 0x40, 8: 0x80, 14: byte(w.number >> 8), 15: byte(w.number)}.String())
+	id := queue.ID{0xe0, 6: 0x40, 8: 0x80, 14: byte(w.number >> 8), 15: byte(w.number)}
+	if s.sharesQuota { // without its receipt, an id of the app's own is like any other UUID
+		id = queue.Marked(id)
+	}
+	s.name(w, id.String())
 	dependsOn := []string{}
 	if parent := s.drawParent(w, false); parent != nil {
 		dependsOn = append(dependsOn, parent.id)
@@ -133,7 +141,7 @@ func (s *sim) enqueue(w *write, url string) {
 			lost:    func() { s.sawCallerGo(w) },
 			replied: func(r *reply) {
 				if r.Type == "ERROR" {
-					s.sawRefusal(w, r.Code)
+					s.sawRefusal(w, r.Code, false)
 					return
 				}
 				s.sawQueued(w, r.ID, "by ENQUEUE")

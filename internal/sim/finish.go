@@ -10,7 +10,7 @@ import (
 // heal ends the faults.
 func (s *sim) heal() {
 	s.trace("THE FAULTS STOP")
-	s.faults, s.offline, s.diskFull, s.diskBroken = faults{}, false, false, false
+	s.faults, s.damages, s.offline, s.diskFull, s.diskBroken, s.quotaFilled = faults{}, 0, false, false, false, false
 	s.healed, s.healedAt = true, s.tick
 	s.boot()
 }
@@ -20,7 +20,10 @@ func (s *sim) heal() {
 func (s *sim) finish() {
 	s.runUntil(func() bool { return !s.changing })
 	s.ask("SET_SETTINGS", `{"paused":false}`, nil)
-	first := slices.Index(s.accounts, s.last)
+	first := max(0, slices.Index(s.accounts, s.last))
+	if s.sharesQuota && s.chance(0.5) {
+		s.liveAtFullQuota(s.accounts[first])
+	}
 	for _, a := range slices.Concat(s.accounts[first:], s.accounts[:first]) {
 		s.hasRefresh = true
 		s.signIn(a)
@@ -46,6 +49,54 @@ func (s *sim) finish() {
 			s.require(lasting, Progress, "%s %s is left behind: %s", queue.TableNames[table], row.Key, row.Text)
 		}
 	}
+}
+
+// liveAtFullQuota lets others fill the quota when nothing else is wrong. The account's backlog must drain
+// all the same, and a change of account must be confirmed and outlast a kill.
+func (s *sim) liveAtFullQuota(a *account) {
+	confirmed := func() bool { return len(s.calls) == 0 }
+	s.offline, s.hasRefresh = true, true
+	s.signIn(a)
+	for range s.IntN(6) {
+		s.newWrite()
+	}
+	s.require(s.within(patienceMs, confirmed), Progress, "calls are never answered")
+
+	s.trace("OTHERS FILL THE QUOTA")
+	s.offline, s.quotaFilled = false, true
+	if s.chance(0.3) {
+		s.kill()
+	}
+	var stalled *write
+	drained := s.within(patienceMs, func() bool {
+		i := slices.IndexFunc(s.writes, func(w *write) bool {
+			return w.author == a && w.row != "" && w.into == nil && !w.state.Stuck() && !s.mayHaveFailed(w) && s.blockedUntil(w) != still
+		})
+		if i >= 0 {
+			stalled = s.writes[i]
+		}
+		return i < 0
+	})
+	s.require(drained, Progress, "%v does not drain at a full quota", stalled)
+
+	s.signIn(pick(s.dice, nil, pick(s.dice, s.accounts...)))
+	s.require(s.within(patienceMs, confirmed), Progress, "a change of account is not confirmed at a full quota")
+	s.counts["backlogs drained and accounts set at a full quota"]++
+	s.kill()
+	s.quotaFilled = s.chance(0.5)
+	s.newWrite()
+	s.require(s.within(patienceMs, confirmed), Progress, "a write is not answered at a full quota")
+	s.quotaFilled = false
+}
+
+// patienceMs is longer than any backoff or hold of a run.
+const patienceMs = 10 * 60_000
+
+// within runs until done, and reports whether that came in time. At a full quota the engine never rests.
+func (s *sim) within(ms int64, done func() bool) bool {
+	end := s.clock.Steady + ms
+	s.runUntil(func() bool { return done() || s.clock.Steady > end })
+	return done()
 }
 
 // rest runs until nothing at all is left to happen.

@@ -111,9 +111,15 @@ var otherActions = []func(*sim){
 	(*sim).repair,
 	(*sim).consume,
 	(*sim).kill,
+	(*sim).killAndImitate,
 	func(s *sim) { s.goodFrom = s.tokens + 1 }, // every token expires
 	func(s *sim) { s.forAWhile("offline", &s.offline) },
 	func(s *sim) { s.forAWhile("the disk is full", &s.diskFull) },
+	func(s *sim) {
+		if s.sharesQuota {
+			s.forAWhile("others have filled the quota", &s.quotaFilled)
+		}
+	},
 	func(s *sim) { s.forAWhile("the disk is broken", &s.diskBroken) },
 	func(s *sim) { s.ask("FLUSH_QUEUE", "{}", nil) },
 	func(s *sim) { s.ask("WAKE", `{"online":true}`, nil) },
@@ -167,7 +173,7 @@ func (s *sim) forAWhile(name string, state *bool) {
 	*state = true
 	s.clock.After(s.upTo(10*s.gapMs), func() {
 		s.trace("no longer: %s", name)
-		*state = false
+		*state = *state && s.healed
 	})
 }
 

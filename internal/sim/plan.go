@@ -26,7 +26,10 @@ type plan struct {
 	methods                            []string
 	lanes                              int
 	enqueues, depends, repeats, larges float64 // shares of the writes
+	longs, lookalikes, damages         float64 // likewise
 	hasRefresh                         bool
+	sharesQuota                        bool // others may fill it
+	wholeBodies                        bool // each chunk of a body reads back as all of it
 
 	diskMs, bodyMs, networkMs int64 // at most
 	faults
@@ -57,8 +60,9 @@ func (s *sim) drawPlan() {
 		s.backlog = 33 + s.IntN(10)
 	}
 	if s.chance(0.02) {
-		s.larges = 0.1
+		s.larges, s.wholeBodies = 0.1, s.chance(0.5)
 	}
+	s.longs, s.lookalikes, s.damages, s.sharesQuota = often(0.3), often(0.2), often(0.2), s.chance(0.4)
 	for range pick(s.dice, 8, 24) {
 		s.deck = append(s.deck, (*sim).newWrite)
 	}
@@ -88,7 +92,11 @@ func (s *sim) drawConfig() string {
 			maybe(0.1, `"maxAgeMs":500`, `"maxAgeMs":20000`) + maybe(0.2, `"priority":1`) + maybe(0.3, `"classify":true`) + maybe(0.15, `"queuedResponse":true`) + "}"
 	}
 	grouping := func() string {
-		return maybe(0.5, `"coalesce":true`) + maybe(0.3, `"chain":"etag"`, `"chain":{"from":"/rev","to":"/rev"}`)
+		coalesces := 0.7
+		if s.sharesQuota { // the checker learns of a merge from the disk, which a full quota keeps it from
+			coalesces = 0
+		}
+		return maybe(coalesces, `"coalesce":true`) + maybe(0.3, `"chain":"etag"`, `"chain":{"from":"/rev","to":"/rev"}`)
 	}
 	routes := []string{route(appOrigin+"/api/", grouping())}
 	if s.chance(0.3) {
@@ -99,6 +107,9 @@ func (s *sim) drawConfig() string {
 	}
 	if s.chance(0.25) {
 		chunk := `"chunkBytes":40`
+		if s.longs > 0 {
+			chunk = `"chunkBytes":10000`
+		}
 		if s.larges > 0 {
 			chunk = pick(s.dice, "", `"chunkBytes":3000000`)
 		}

@@ -72,6 +72,10 @@ func (s *sim) Send(request syncer.Request, done func(*syncer.Answer)) {
 	s.trace("-> %s %s %q %.200q", request.Method, request.URL, request.Headers, fake.Text(request.Body))
 	s.counts["requests"]++
 	w := s.writeOf(request)
+	if request.Unstored {
+		s.sendUnstored(w, request, done)
+		return
+	}
 	s.sawRequest(w, request)
 	r := s.resultOf(w, request)
 	took := s.upTo(s.networkMs)
@@ -87,6 +91,13 @@ func (s *sim) Send(request syncer.Request, done func(*syncer.Answer)) {
 	})
 }
 
+// sendUnstored gives any answer, since only the caller will act on it.
+func (s *sim) sendUnstored(w *write, request syncer.Request, done func(*syncer.Answer)) {
+	answer := s.resultOf(nil, request).Answer
+	s.sawUnstored(w, request, &answer)
+	s.worker.Later(s.upTo(s.networkMs), func() { done(&answer) })
+}
+
 // writeOf is nil for a probe, a pull, or a request to drop an upload.
 func (s *sim) writeOf(request syncer.Request) *write {
 	if u := s.uploads[request.URL]; u != nil {
@@ -95,14 +106,16 @@ func (s *sim) writeOf(request syncer.Request) *write {
 		}
 		return u.write
 	}
-	return s.numbered(request.Headers)
+	return s.numbered(request.Headers, request.Options)
 }
 
-func (s *sim) numbered(headers queue.Headers) *write {
-	if number, err := strconv.Atoi(headers.Get(numberHeader)); err == nil {
-		return s.writes[number]
+func (s *sim) numbered(headers queue.Headers, options string) *write {
+	number, err := strconv.Atoi(headers.Get(numberHeader))
+	if err != nil {
+		return nil
 	}
-	return nil
+	_, _ = fmt.Sscanf(options, optionsFormat, &number) // only a lookalike has them
+	return s.writes[number]
 }
 
 func (s *sim) resultOf(w *write, request syncer.Request) result {

@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -87,7 +88,7 @@ func (s *sim) drawToken(w *write) {
 
 func (s *sim) authorOf(w *write) *account {
 	for _, a := range s.accounts {
-		if name, _ := readToken(w.token); w.token != "" && a.name == name {
+		if name, _ := readToken(w.token); w.token != "" && a.name == name && (s.jwts || !slices.Contains(s.lostTokens, w.token)) {
 			return a
 		}
 	}
@@ -135,7 +136,9 @@ func (s *sim) signIn(a *account) {
 			s.postLater(m, 1000)
 			return
 		case a != nil:
-			a.token = token
+			if a.token = token; s.behind {
+				s.unstoredTokens = append(s.unstoredTokens, token)
+			}
 		default:
 			s.sawSignedOut()
 		}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -16,8 +17,11 @@ const (
 	jsonType   = "application/json"
 	formType   = "application/x-www-form-urlencoded"
 	binaryType = "application/octet-stream"
-	// numberHeader tells the checker which write a record or a request is.
+	// numberHeader tells the checker which write a record or a request is. A lookalike has that of its
+	// model, and its own number in its fetch options.
 	numberHeader = "x-write"
+	// A long body is more than a fingerprint covers. All have the same start, and differ in the last bytes.
+	longBytes, ownBytes = 17 << 10, 8
 )
 
 // A write is one thing that the app wants done, and all that has been seen of it.
@@ -29,11 +33,14 @@ type write struct {
 	resource     string // its URL, with @ and a number for the id of base
 	contentType  string // empty for no body
 	size         int    // of a binary body
+	long         bool
+	page         string
 
 	base   *write   // the POST whose id is in its URL
 	ref    *write   // the POST whose id is in its body
 	needs  []*write // those two, and its dependsOn
-	twin   *write   // the write whose key and body the app repeats
+	twin   *write   // the write whose body the app repeats
+	model  *write   // the write that it is a lookalike of
 	appKey string
 	token  string // in its own Authorization header, if it has one
 	noID   bool   // the server will not say what id it gave
@@ -42,6 +49,11 @@ type write struct {
 }
 
 func (w *write) String() string { return "w" + strconv.Itoa(w.number) }
+
+// repeats reports whether the two are one write to the outbox: the app has given them one key and one body.
+func (w *write) repeats(other *write) bool {
+	return w.appKey != "" && w.appKey == other.appKey && cmp.Or(w.twin, w) == cmp.Or(other.twin, other)
+}
 
 func (w *write) uploads() bool { return w.route.Upload }
 
@@ -87,13 +99,17 @@ func (w *write) body(id ids, correction int, version string) string {
 	case formType:
 		return fmt.Sprintf("%v=%s&fix=%d", w, strings.Trim(ref, `"`), correction)
 	case binaryType:
-		return noise()[w.number*100+correction:][:w.size]
+		own := noise()[w.number*100+correction:]
+		if w.long {
+			return noise()[:w.size-ownBytes] + own[:ownBytes]
+		}
+		return own[:w.size]
 	}
 	return ""
 }
 
 func (w *write) headers() queue.Headers {
-	h := queue.Headers("").With(numberHeader, strconv.Itoa(w.number))
+	h := queue.Headers("").With(numberHeader, strconv.Itoa(cmp.Or(w.model, w).number))
 	if w.contentType != "" {
 		h = h.With("content-type", w.contentType)
 	}
@@ -109,11 +125,49 @@ func (w *write) headers() queue.Headers {
 	return h
 }
 
+const optionsFormat = `{"referrer":"%d"}`
+
+func (w *write) options() string {
+	if w.model == nil {
+		return ""
+	}
+	return fmt.Sprintf(optionsFormat, w.number)
+}
+
+// drawLookalike makes a new write that differs from a recent fetch of its page only in the end of a long
+// body, or only in its key. It gives nil if there is no such fetch.
+func (s *sim) drawLookalike() *write {
+	model := s.someWrite(func(o *write) bool {
+		return (o.long || o.appKey != "") && !o.enqueued && o.twin == nil && o.author == s.account
+	})
+	if model == nil {
+		return nil
+	}
+	w := *model
+	w.number, w.model, w.history = len(s.writes), cmp.Or(model.model, model), history{}
+	switch {
+	case w.appKey == "":
+		s.counts["lookalikes: another end"]++
+	case w.long && s.chance(0.6):
+		s.counts["lookalikes: another end, under the same key"]++
+	default:
+		s.counts["lookalikes: another key"]++
+		w.twin, w.appKey = model, "app-"+w.String()
+	}
+	return &w
+}
+
 func (s *sim) drawWrite() *write {
-	w := &write{number: len(s.writes)}
+	if s.chance(s.lookalikes) {
+		if w := s.drawLookalike(); w != nil {
+			return w
+		}
+	}
+	w := &write{number: len(s.writes), page: "tab" + strconv.Itoa(s.IntN(2))}
 	if twin := s.someWrite(func(o *write) bool { return o.appKey != "" && o.twin == nil && o.author == s.account }); twin != nil && s.chance(s.repeats) {
 		*w = *twin
-		w.number, w.twin, w.history = len(s.writes), twin, history{}
+		w.number, w.twin, w.model, w.history = len(s.writes), twin, nil, history{}
+		w.page = "tab of " + w.String()
 		return w
 	}
 	if s.chance(0.5) {
@@ -127,6 +181,8 @@ func (s *sim) drawWrite() *write {
 	w.contentType, w.size = pick(s.dice, jsonType, jsonType, jsonType, jsonType, jsonType, formType, binaryType), 20+s.IntN(100)
 	if s.chance(s.larges) {
 		w.contentType, w.size = binaryType, queue.ChunkSize+s.IntN(queue.ChunkSize+1000)
+	} else if s.chance(s.longs) {
+		w.contentType, w.size, w.long = binaryType, pick(s.dice, longBytes, longBytes, queue.SmallBody+longBytes), true
 	}
 	if w.uploads() {
 		w.method, w.resource, w.contentType, w.noID = "POST", w.route.Prefix, binaryType, false
@@ -135,12 +191,12 @@ func (s *sim) drawWrite() *write {
 	s.drawTarget(w)
 	// A second dispatch is known by its content, so no two writes have quite the same.
 	if w.method == "DELETE" && s.someWrite(func(o *write) bool { return o.method == "DELETE" && o.resource == w.resource }) == nil {
-		w.contentType = ""
+		w.contentType, w.long = "", false
 	}
 	if w.contentType == jsonType || w.contentType == formType {
 		w.ref = s.drawParent(w, true)
 	}
-	if w.method == "POST" && w.route.KeyHeader != "" && w.needs == nil && s.chance(s.repeats) {
+	if w.method == "POST" && w.route.KeyHeader != "" && w.needs == nil && s.chance(s.repeats+s.lookalikes) {
 		w.appKey = "app-" + w.String()
 	}
 	return w

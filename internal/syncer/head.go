@@ -30,6 +30,8 @@ type head struct {
 	Count       int64
 	PrunedAt    int64
 	Reserve     int64 // how many pieces of it are stored
+	// ReceiptsLostAt is when a worker last found that writes may have left without their receipts.
+	ReceiptsLostAt int64
 	// Marked says that upToDateNote was stored with this head, so that its absence means something.
 	Marked bool
 
@@ -56,6 +58,7 @@ func (h *head) bind(f *jsontext.Form) {
 	f.Bool("otherReceipts", &h.OtherReceipts)
 	f.Int("prunedAt", &h.PrunedAt)
 	f.Int("reserve", &h.Reserve)
+	f.Int("receiptsLostAt", &h.ReceiptsLostAt)
 	f.Bool("marked", &h.Marked)
 	h.Armed.bind(f, "armed")
 	h.Unanswered.bind(f, "unanswered")

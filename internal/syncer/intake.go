@@ -128,6 +128,9 @@ func (e *Engine) offerWrite(w *queue.Write, body *newBody, cannotStore func(*ref
 		e.sift(w)
 		e.armIfNear(w)
 	}
+	if !e.session.Split && e.route(w).Cookie { // at a full quota, only a stored session can be signed out
+		e.saveSession()
+	}
 	e.journal.offer(func() []queue.Op {
 		if e.backlog.repeats[w] {
 			return nil

@@ -127,6 +127,8 @@ func (e *Engine) lookUpForLink(w *queue.Write, unknown []queue.ID, problem error
 		for _, id := range unknown {
 			if found[id] != nil {
 				e.receipts.inUse[id] = true
+			} else if e.mayHaveLostReceipt(id) && !slices.Contains(w.Parents, id) {
+				w.Parents = append(w.Parents, id) // so that w fails, and does not go out with a temporary id
 			}
 			if err := e.queue.Resolve(w, id, found[id]); err != nil {
 				problem = err
@@ -144,6 +146,11 @@ func (e *Engine) lookUpForLink(w *queue.Write, unknown []queue.ID, problem error
 		e.coalesce(w)
 		e.review(w)
 	})
+}
+
+// mayHaveLostReceipt is for an id that has no receipt. See freeOnly.
+func (e *Engine) mayHaveLostReceipt(id queue.ID) bool {
+	return queue.IsMarked(id) && e.head.ReceiptsLostAt != 0 && e.now-e.head.ReceiptsLostAt < rememberMs
 }
 
 func (e *Engine) requeueOrFail(w *queue.Write, problem error) {

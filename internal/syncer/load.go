@@ -99,6 +99,7 @@ func (e *Engine) readNotes(notes []queue.Row, hasWrites bool) {
 		e.head = head{LastSeq: last, LastOutcome: last, MarkedReceipts: true, OtherReceipts: true, PrunedAt: e.now, Armed: spans{{1, last}}}
 	} else if e.head.Marked && !e.journal.marked {
 		e.head.Armed = spans{{1, e.head.LastSeq}}
+		e.head.ReceiptsLostAt, e.head.MarkedReceipts = e.now, true
 	}
 	e.restoreSession(signedIn, credentials)
 }

@@ -180,7 +180,7 @@ func (e *Engine) requeue(w *queue.Write) {
 	more := w.Set()
 	more.Reason, more.Error, more.Requeued, more.Restarts = "", "", e.now, 0
 	w.Retries, w.Setback, w.Unsaved = 0, 0, true
-	e.drop(queue.Responses, queue.Key(w.Seq))
+	e.journal.free(queue.Delete(queue.Responses, queue.Key(w.Seq), queue.Key(w.Seq)))
 	e.queue.Move(w, queue.Queued)
 	e.sift(w)
 	e.save(w)

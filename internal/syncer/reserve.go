@@ -73,14 +73,16 @@ func (e *Engine) trimReserve() {
 // freeOnly gets on without room, once the reserve is spent, by a commit that only deletes. The other facts
 // wait in memory. It reports whether it has begun such a commit.
 //
-// It cannot arm a write, so it deletes upToDateNote, and the next worker takes every write for armed.
+// It cannot arm a write or store a receipt, so it deletes upToDateNote. The next worker then takes every
+// write for armed, and knows that receipts may be missing.
 func (e *Engine) freeOnly() (begun bool) {
 	j := &e.journal
 	j.free(e.sweep(false)...)
 	if len(j.frees) == 0 && !slices.ContainsFunc(j.waiters, func(w waiter) bool { return w.lenient }) {
 		return false
 	}
-	frees, unmarks := j.frees, j.intent
+	frees := j.frees
+	unmarks := j.intent || slices.ContainsFunc(frees, func(op queue.Op) bool { return op.Table == queue.Writes })
 	ops := slices.Clip(frees)
 	if unmarks {
 		ops = append(ops, queue.Delete(queue.Notes, upToDateNote, upToDateNote))

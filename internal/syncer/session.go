@@ -9,6 +9,8 @@ const (
 	maxSeen = 64
 	// sameTokenAgainMs is how long a refused token stays refused when the app sets it again.
 	sameTokenAgainMs = 60_000
+	// unknownOwner stands for an account whose sign-in could not be stored. It is no account's number.
+	unknownOwner = 1 << 52
 )
 
 // The session is who is signed in. Records name their account by an owner number, so an account that
@@ -140,9 +142,11 @@ func (e *Engine) restoreSession(signedIn bool, credentials string) {
 	case !s.Split && s.Explicit, !s.Split && s.Authorization != "":
 		e.saveSession()
 	case !s.Split:
-	case !signedIn && s.Owner != queue.Nobody:
+	case !signedIn:
 		s.Explicit = true
 		e.signOut(func() {})
+		s.Previous = unknownOwner
+		e.saveSession()
 	default:
 		_ = jsontext.Decode(credentials, s.bindCredentials) // without them, writes wait for a token
 	}

@@ -13,8 +13,8 @@ func (e *Engine) sendUnstored(w *queue.Write, in Incoming, body queue.Bytes, pro
 		e.refuse(w, problem)
 		return
 	}
-	e.whenLoaded(func() {
-		if e.needsQueuedWrite(w) {
+	e.lookForTemporaryIDs(w, func(found bool) {
+		if found || e.wouldPassQueuedWrite(w) || e.authorHasChanged(w) {
 			e.refuse(w, problem)
 			return
 		}
@@ -46,9 +46,33 @@ func (e *Engine) sendUnstored(w *queue.Write, in Incoming, body queue.Bytes, pro
 	})
 }
 
-// needsQueuedWrite reports whether w would pass a queued write to its URL, or may hold a temporary id.
-func (e *Engine) needsQueuedWrite(w *queue.Write) bool {
+// lookForTemporaryIDs says, once the backlog has loaded, whether w may hold a temporary id.
+func (e *Engine) lookForTemporaryIDs(w *queue.Write, done func(found bool)) {
+	e.whenLoaded(func() {
+		var ids []queue.ID
+		for _, m := range w.Mentions {
+			if queue.IsMarked(m.ID) || e.queue.Get(m.ID) != nil {
+				done(true)
+				return
+			}
+			ids = append(ids, m.ID)
+		}
+		e.lookUp(ids, func(receipts map[queue.ID]*queue.Write, err error) {
+			done(err != nil || slices.ContainsFunc(ids, func(id queue.ID) bool {
+				receipt := receipts[id]
+				return receipt != nil && receipt.Method == "POST" && !receipt.OwnID
+			}))
+		})
+	})
+}
+
+func (e *Engine) wouldPassQueuedWrite(w *queue.Write) bool {
 	queued := func(other *queue.Write) bool { return other.State != queue.Failed && len(e.callers.of[other]) == 0 }
-	temporary := func(m queue.Mention) bool { return queue.IsMarked(m.ID) || e.queue.Get(m.ID) != nil }
-	return slices.ContainsFunc(w.Mentions, temporary) || e.queue.Account(w.Owner).AnyTo(w.URL, queued)
+	return e.queue.Account(w.Owner).AnyTo(w.URL, queued)
+}
+
+// authorHasChanged reports whether w could go out with the cookies or the token of a later user.
+func (e *Engine) authorHasChanged(w *queue.Write) bool {
+	handedOver := func(h handover) bool { return h.From == w.Owner && w.Seq <= h.Through }
+	return e.route(w).Cookie && w.Owner != e.session.Owner || slices.ContainsFunc(e.session.Handovers, handedOver)
 }

@@ -1,0 +1,102 @@
+package syncer_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/fake"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+)
+
+// fillQuota lets only the commits that solely delete succeed.
+func (r *rig) fillQuota() {
+	r.run(second)
+	r.Store.CommitFate = func(ops []queue.Op) fake.Fate {
+		if slices.ContainsFunc(ops, func(op queue.Op) bool { return op.Through == "" }) {
+			return fake.Fate{WorkMs: 1, Err: queue.ErrFull}
+		}
+		return fake.Fate{WorkMs: 1}
+	}
+}
+
+// restartWithRoom kills the worker before it has found that there is room again.
+func (r *rig) restartWithRoom() {
+	r.Store.CommitFate = nil
+	r.restart()
+}
+
+func TestWriteAfterAnUnstoredSignInNeverGoesAsTheEarlierUser(t *testing.T) {
+	for _, signsOutFirst := range []bool{false, true} {
+		r := newRig(t, "")
+		if signsOutFirst {
+			r.ask("SET_TOKEN", `{"token":null}`)
+		}
+		r.fillQuota()
+		r.signIn("work")
+		r.restartWithRoom()
+		r.queued("POST /n of-work")
+		r.restart()
+		r.signIn("home")
+		r.run(second)
+		r.wantSent()
+		want(t, "the listing", r.listing(), "failed auth-failed")
+	}
+}
+
+func TestFirstSignOutOfACookieUserHoldsAtAFullQuota(t *testing.T) {
+	r := newRig(t, `"auth":"cookie"`)
+	r.disk = fake.Disk{} // this app has never sent SET_TOKEN
+	r.restart()
+	r.serve = func(syncer.Request) syncer.Answer { return syncer.Answer{Status: 503} }
+	r.queued("POST /n 1")
+	r.fillQuota()
+	want(t, "the reply", r.ask("SET_TOKEN", `{"token":null}`).Type, "OK")
+	r.requests = nil
+	r.restartWithRoom()
+	r.run(hour)
+	r.wantSent()
+}
+
+func TestTemporaryIDWhoseReceiptWasLostIsNotSent(t *testing.T) {
+	r := newRig(t, "")
+	r.pause()
+	id := r.queued("POST /n 1").id
+	r.fillQuota()
+	r.resume()
+	r.restartWithRoom()
+	r.queued("PUT /n/" + id + " 2")
+	r.run(second)
+	r.wantSent("POST /n 1")
+	want(t, "the listing", r.listing(), "failed dependency-failed")
+}
+
+func TestRetryAtAFullQuotaLeavesNoAnswerBehind(t *testing.T) {
+	r := newRig(t, `"respondWithinMs":0`)
+	r.answerWith(syncer.Answer{Status: 400})
+	id := r.queued("POST /n 1").id
+	r.fillQuota()
+	r.ask("RETRY_REQUEST", `{"id":"`+id+`"}`)
+	r.run(second)
+	r.wantSent("POST /n 1", "POST /n 1")
+	want(t, "the number of kept answers", len(r.disk.Rows(queue.Responses)), 0)
+}
+
+func TestUnstoredWriteNeverHoldsATemporaryID(t *testing.T) {
+	r := newRig(t, "")
+	r.await(r.enqueue(uuid(1), "POST /n 1", ""))
+	r.fillQuota()
+	want(t, "what the caller heard", r.queued("PUT /n/"+uuid(1)+" 2").heard, "storage-failed")
+	want(t, "what a caller with a UUID of its own heard", r.queued("PUT /n/"+uuid(2)+" 3").heard, "200")
+	r.wantSent("POST /n 1", "PUT /n/"+uuid(2)+" 3")
+}
+
+func TestUnstoredWriteNeverGoesWithTheCookiesOfALaterUser(t *testing.T) {
+	r := newRig(t, `"auth":"cookie"`)
+	r.fillQuota()
+	f := r.fetch(fetch{line: "POST /n of-home", readMs: 100})
+	r.signIn("work")
+	r.run(second)
+	want(t, "what the caller heard", f.heard, "storage-failed")
+	r.wantSent()
+}
