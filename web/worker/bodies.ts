@@ -2,7 +2,6 @@
 
 import type { ListedWrite } from '../protocol/index.js';
 import type { Bytes } from './bridge.js';
-import { isWebKit } from './platform.js';
 
 /** Lines of `name:value`, as Go keeps them. */
 export function headerLines(headers: Headers, skip?: RegExp): string {
@@ -16,8 +15,9 @@ export function headerLines(headers: Headers, skip?: RegExp): string {
 /** Types that come from a string in memory. Others may be a file, which a Blob can size without reading. */
 const fromString = /json|urlencoded|^text\/plain;charset=utf-8$/i;
 
-/** In WebKit, reading a slice of a picked file gives the whole file. Only the request itself has the right bytes. */
-export const mayMisread = (request: Request): boolean => isWebKit() && request.body !== null;
+/** A copy that kept the `no-cors` mode of a beacon would drop the token and the idempotency key. */
+export const copyRequest = (request: Request, init: RequestInit): Request =>
+  new Request(request, { mode: 'cors', ...init });
 
 export async function readBody(request: Request): Promise<ArrayBuffer | Blob | null> {
   const type = request.headers.get('content-type');

@@ -1,7 +1,7 @@
 /** A write that a fetch event brought, and the page that waits for its answer. */
 
 import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
-import { headerLines, mayMisread, readBody, withBody } from './bodies.js';
+import { copyRequest, headerLines, readBody, withBody } from './bodies.js';
 import type { CaughtWrite, EngineFailure, Inputs } from './bridge.js';
 import { isWebKit, within, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
@@ -55,7 +55,7 @@ function describe(
 }
 
 function optionsOf({ credentials, redirect, referrer, referrerPolicy, mode }: Request): RequestInit {
-  return { credentials, redirect, referrer, referrerPolicy, mode: mode === 'same-origin' ? mode : undefined };
+  return { credentials, redirect, referrer, referrerPolicy, ...(mode === 'same-origin' && { mode }) };
 }
 
 function refusal({ code, message }: EngineFailure, maybeApplied: boolean): Response {
@@ -92,7 +92,9 @@ export class Caught implements CaughtWrite {
     private readonly description: string,
   ) {
     const { request } = event as FetchEvent;
-    if (mayMisread(request)) this.original = request;
+    // In WebKit, reading a slice of a picked file gives the whole file. Only the request itself has the right bytes,
+    // and it loses them too if its `body` is so much as looked at.
+    if (isWebKit()) this.original = request;
     this.body = readBody(this.original ? request.clone() : request);
     this.whole = this.body.then(
       (body) => {
@@ -176,7 +178,8 @@ export class Caught implements CaughtWrite {
       const headers = await unstoredHeaders(request, body, route);
       if (!headers) return refusal(failure, false);
       sent = true;
-      return await fetch(new Request(request, { ...optionsOf(request), headers, body: original ? undefined : body }));
+      const init = { ...optionsOf(request), headers, body: original ? undefined : body };
+      return await fetch(copyRequest(request, init));
     } catch {
       return refusal(failure, sent);
     }

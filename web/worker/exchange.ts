@@ -1,7 +1,7 @@
 /** Makes one request for the engine, with the app's hooks around it, and says what happened. */
 
 import type { AttemptOutcome, Pull, Route } from '../protocol/index.js';
-import { headerLines, withBody } from './bodies.js';
+import { copyRequest, headerLines, withBody } from './bodies.js';
 import type { Answer, Bytes, Exchanged, Outgoing } from './bridge.js';
 import { messageOf, parseUrl, timerMs } from './platform.js';
 
@@ -47,7 +47,7 @@ export async function exchange(
     step = 'fetch';
     const init = { ...request.options, method: request.method, headers, signal };
     const isOriginal = original?.bodyUsed === false && original.url.split('#')[0] === request.url;
-    const response = await (isOriginal ? fetch(new Request(original, init)) : fetch(request.url, { ...init, body }));
+    const response = await (isOriginal ? fetch(copyRequest(original, init)) : fetch(request.url, { ...init, body }));
     const shared = (request.forCaller && wasRedirected(response)) || (write && classify) || read;
     bytes = await (shared ? response.clone() : response).arrayBuffer();
     answer = describe(response);
