@@ -1,33 +1,22 @@
 import assert from 'node:assert/strict';
+import { QUOTA, startWithQuota } from '../fixtures/quota.js';
 import { stopWorker } from '../support/browser.js';
 import { inDatabase } from '../support/database.js';
-import { assertHas, browserName, inAll, inChromium, openProfile, start, texts, topic } from '../support/suite.js';
+import { SILENCE } from '../support/site.js';
+import { assertHas, inAll, inChromium, start, texts, topic } from '../support/suite.js';
 
 const MB = 1 << 20;
 
 /** Starts a site whose quota leaves about 1 MB free, and queues one write while the server is down. */
 async function startNearQuota(t) {
-  const quotaSize = 8 * MB;
-  // Firefox has one limit for a whole profile.
-  const profile =
-    browserName === 'firefox'
-      ? await openProfile({ 'dom.quotaManager.temporaryStorage.fixedLimit': quotaSize / 1024 })
-      : undefined;
-  t.after(() => profile?.close());
-  const { site, tab: keeper, open } = await start(t, { profile, register: false });
-  if (!profile) {
-    const session = await keeper.page.createCDPSession();
-    await session.send('Storage.overrideQuotaForOrigin', { origin: site.url, quotaSize });
-  }
-  const tab = await open();
+  const { site, tab } = await startWithQuota(t);
   await tab.page.evaluate(async (target) => {
     const { usage } = await navigator.storage.estimate();
     await (await caches.open('app')).put(
       '/ballast',
       new Response(new Uint8Array(target - usage).map(() => Math.random() * 256)),
     );
-  }, quotaSize - MB);
-  await tab.tell('SET_TOKEN', { token: 'T1' });
+  }, QUOTA - MB);
   site.down = true;
   await tab.queue('POST', '/api/notes', 'older');
   return { site, tab };
@@ -54,7 +43,7 @@ function multiply(count) {
 }
 
 topic('Limits', () => {
-  inChromium('a body over 1 GiB gets 413, and nothing is stored or sent', async (t) => {
+  inChromium('while paused, a body over 1 GiB gets 413, and nothing is stored or sent', async (t) => {
     const { site, tab } = await start(t);
     await tab.pause();
     await tab.queue('POST', '/api/notes', 'older');
@@ -72,7 +61,7 @@ topic('Limits', () => {
     assert.deepEqual(texts(site.arrivals), ['older']);
   });
 
-  inAll('a 5 MB write with 1 MB free gets 507; filled to the brim by small writes, all still go', async (t) => {
+  inAll('offline, 5 MB with 1 MB free gets 507; filled to the brim by small writes, all still go', async (t) => {
     const { site, tab } = await startNearQuota(t);
     const large = await tab.page.evaluate(writeNoise, 5 * MB);
     t.diagnostic(`refused in ${large.ms} ms`);
@@ -98,8 +87,8 @@ topic('Limits', () => {
     );
   });
 
-  inChromium('write 100,001 gets 507, and is taken once there is room', async (t) => {
-    const { tab } = await start(t);
+  inChromium('write 100,001 gets 507 while paused, is stored once there is room, and else goes unstored', async (t) => {
+    const { site, tab } = await start(t);
     await tab.pause();
     const first = await tab.queue('POST', '/api/notes');
     await stopWorker(tab.page);
@@ -117,6 +106,15 @@ topic('Limits', () => {
     assert.deepEqual(
       (await tab.list({ after: last })).map(({ id }) => id),
       [next],
+    );
+
+    site.rule = ({ path }) => (path === '/api/notes' ? SILENCE : undefined);
+    await tab.resume();
+    assertHas(await tab.write('POST', '/api/notes', 'would pass the queue'), { status: 507 });
+    assertHas(await tab.write('POST', '/api/tags', 'unstored'), { status: 201, queued: null });
+    assert.deepEqual(
+      site.effects.map(({ text, key, headers }) => [text, key, headers.authorization]),
+      [['unstored', undefined, 'Bearer T1']],
     );
   });
 });

@@ -14,6 +14,15 @@ function breakReads(times) {
   };
 }
 
+/** Runs in the worker. Go panics as it lists any store, until `self.mend` is called. The glue can still read. */
+function breakListing() {
+  const { getAllKeys } = IDBObjectStore.prototype;
+  self.mend = () => void Object.assign(IDBObjectStore.prototype, { getAllKeys });
+  IDBObjectStore.prototype.getAllKeys = () => {
+    throw new Error('broken on purpose');
+  };
+}
+
 /** Runs in the worker. The engine hears that its first write is stored only when `self.release` is called. */
 function holdFirstWrite() {
   IDBDatabase.prototype.addEventListener = function (type, listener, options) {
@@ -143,7 +152,8 @@ topic('Storage and engine faults', () => {
 
   inAll('a database from a newer version is left untouched, with a clear error', async (t) => {
     const { site, tab } = await start(t);
-    await queueAndStop(tab);
+    await tab.write('POST', '/api/notes', 'before');
+    await stopWorker(tab.page);
     await inDatabase(tab, async () => (await window.result(indexedDB.open(window.databaseName, 1000))).close());
     const before = await dump(tab);
     const { status, json } = await tab.write('POST', '/api/notes', 'd');
@@ -151,7 +161,7 @@ topic('Storage and engine faults', () => {
     assert.match(json.message, /newer version/);
     assert.match((await tab.ask('GET_QUEUED_REQUESTS')).message, /newer version/);
     assert.deepEqual(await dump(tab), before);
-    assert.equal(site.arrivals.length, 0);
+    assert.deepEqual(texts(site.arrivals), ['before']);
   });
 
   inAll('after a Go panic mid-pass the engine restarts, and each write has one effect, in order', async (t) => {
@@ -176,21 +186,21 @@ topic('Storage and engine faults', () => {
     assert.deepEqual(texts(site.effects), [...expected, 'waiting']);
   });
 
-  inAll('while Go panics at every start a write is refused, and older ones are kept', async (t) => {
+  inAll('while Go panics at every start a paused outbox refuses a write, and older ones are kept', async (t) => {
     const { site, tab } = await start(t);
     await queueAndStop(tab);
     await tab.list();
-    await inWorker(tab, breakReads, 1000);
+    await inWorker(tab, breakListing);
     assertHas(await tab.ask('GET_OUTCOMES'), { code: 'engine-failed' });
     const { status, json } = await tab.write('POST', '/api/notes', 'refused');
     assert.deepEqual([status, json.error], [503, 'engine-failed']);
-    await inWorker(tab, () => (self.breaks = 0));
+    await inWorker(tab, () => self.mend());
     await tab.resume();
     await tab.drained();
     assert.deepEqual(texts(site.arrivals), ['a', 'b', 'c']);
   });
 
-  inAll('a commit that is aborted is refused, and its write is never sent', async (t) => {
+  inAll('a write whose commit is aborted goes once, unstored, and the others are stored', async (t) => {
     const { site, tab } = await start(t, {
       setUp: () => {
         const { put } = IDBObjectStore.prototype;
@@ -205,7 +215,8 @@ topic('Storage and engine faults', () => {
       Promise.all(['a', 'doomed', 'b'].map(async (name) => (await window.write('POST', `/api/${name}`, name)).status)),
     );
     await tab.drained();
-    assert.deepEqual(statuses, [201, 507, 201]);
-    assert.deepEqual(texts(site.arrivals), ['a', 'b']);
+    assert.deepEqual(statuses, [201, 201, 201]);
+    assert.deepEqual(texts(site.arrivals).sort(), ['a', 'b', 'doomed']);
+    assert.deepEqual(texts(site.arrivals.filter(({ key }) => key)), ['a', 'b']);
   });
 });
