@@ -38,11 +38,19 @@ test-webkit: quick browsers node_modules
 	if scripts/find-browser webkit >/dev/null; then BROWSER=webkit $(NODE_TEST) $(WEBKIT_TESTS); \
 	else echo "The tests in WebKit were skipped."; fi
 
-lint: node_modules .tools/bin/golangci-lint
+.PHONY: lint-source lint-compat
+lint: lint-source lint-compat
+
+lint-source: node_modules .tools/bin/golangci-lint
 	.tools/bin/golangci-lint run
 	$(WASM) .tools/bin/golangci-lint run ./wasm/... ./internal/bridge ./internal/idbstore ./internal/js...
 	npx biome ci --colors=off --error-on-warnings
 	for config in $$(git ls-files '*/tsconfig.json' ':!examples'); do npx tsc -p $$config || exit; done
+
+# It reads dist/. Beside `make build` it waits for that, since two builds at once would overwrite each other.
+lint-compat: node_modules $(or $(filter build,$(MAKECMDGOALS)),quick)
+	node --test scripts/compat/check.test.js
+	node scripts/compat/check.js dist/outbox-*.js $$(git ls-files 'web/*.css' 'web/notebook/*.js')
 
 bench: build browsers node_modules
 	node bench/run.js $(ROWS)
