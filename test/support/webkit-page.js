@@ -30,13 +30,13 @@ export class WebKitPage extends EventEmitter {
   #closed = false;
 
   keyboard = {
-    press: (key) => this.#command('press', KEY_NAMES[key] ?? key),
+    press: (key) => this.#input('keyup', 'press', KEY_NAMES[key] ?? key),
     type: async (text) => {
       for (const key of text) await this.keyboard.press(key);
     },
   };
 
-  mouse = { click: (x, y) => this.#command('click', x, y) };
+  mouse = { click: (x, y) => this.#input('pointerup', 'click', x, y) };
 
   constructor(browser, driver) {
     super();
@@ -178,9 +178,14 @@ export class WebKitPage extends EventEmitter {
     }
   }
 
-  /** Resolves once the page has had its turn after the command. */
-  async #command(...command) {
+  /** Sends a key press or a click, and resolves once the page has had the event that ends it. */
+  async #input(lastEvent, ...command) {
+    await this.evaluate((type) => {
+      window.inputEnded = new Promise((resolve) =>
+        addEventListener(type, () => resolve(), { capture: true, once: true }),
+      );
+    }, lastEvent);
     this.#driver.send(...command);
-    await this.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => resolve())));
+    await this.evaluate(() => window.inputEnded);
   }
 }
