@@ -20,7 +20,8 @@ type orphans struct {
 	bodies    map[*queue.Write]queue.Bytes // read at the start, since the write may leave before its fetch comes
 	unclaimed queue.Line
 	lastSeq   int64 // the last position that such a fetch can have
-	owner     int64 // who was signed in when the last worker stopped
+	// owners are who was signed in when the last worker stopped, and whoever it was about to sign in.
+	owners []int64
 }
 
 type orphanName struct {
@@ -40,7 +41,7 @@ func (e *Engine) findOrphans(done func(error)) {
 	}
 	e.store.Read(queries, func(results [][]queue.Row, err error) {
 		o := &e.orphans
-		*o = orphans{byName: map[orphanName]queue.Line{}, bodies: map[*queue.Write]queue.Bytes{}, lastSeq: never, owner: e.session.Owner}
+		*o = orphans{byName: map[orphanName]queue.Line{}, bodies: map[*queue.Write]queue.Bytes{}, lastSeq: never, owners: []int64{e.session.Owner}}
 		for _, row := range slices.Concat(results...) {
 			if w, err := queue.ParseRecord(row.Text); err == nil && w.Page != "" && !e.backlog.gone.has(w.Seq) {
 				name := orphanName{w.Page, w.Print}
@@ -112,7 +113,7 @@ func (e *Engine) joinOrphan(w *queue.Write, body queue.Bytes, candidates queue.L
 // couldBeOrphan compares all but the bodies. It allows for what the outbox itself may have changed since the
 // orphan was caught: the account that is signed in, a temporary id in the URL and a chained version.
 func (e *Engine) couldBeOrphan(w, orphan *queue.Write) bool {
-	sameAuthor := orphan.Owner == w.Owner || orphan.Owner == queue.Nobody || w.Owner == e.orphans.owner
+	sameAuthor := orphan.Owner == w.Owner || orphan.Owner == queue.Nobody || slices.Contains(e.orphans.owners, w.Owner)
 	sameURL := orphan.URL == w.URL || len(w.Mentions) > 0
 	mine, theirs := w.Headers, orphan.Headers
 	if e.route(w).ChainETag {

@@ -111,3 +111,15 @@ func TestWriteDeliveredWhileItsAnswerIsBeingMadeStaysToBeJoined(t *testing.T) {
 	r.restart()
 	want(t, "the id of the second dispatch", r.queued("POST /a 1").id, first.id)
 }
+
+func TestSecondDispatchBehindARepeatedSwitchIsJoined(t *testing.T) {
+	r := newRig(t, "")
+	r.write("POST /n of-home")
+	r.until(func() bool { return len(r.requests) == 1 })
+	r.restart()
+	r.ask("SET_TOKEN", `{"account":"work","token":"token-of-work","repeat":true}`)
+	want(t, "the answer", r.queued("POST /n of-home").heard, "202 waiting")
+	r.run(second)
+	want(t, "what the next user has queued", r.listing(), "")
+	want(t, "the last request's token", r.requests[len(r.requests)-1].Headers.Get("authorization"), "Bearer token-of-home")
+}

@@ -189,12 +189,15 @@ func (e *Engine) setToken(m Message) *refusal {
 	}
 	if signOut {
 		e.signOut(func() { e.replyOnceFreed(m.Reply) })
-		return nil
+	} else {
+		e.signIn(in)
+		e.session.Explicit = true
+		e.saveSession()
+		e.replyOnceFreed(m.Reply)
 	}
-	e.signIn(in)
-	e.session.Explicit = true
-	e.saveSession()
-	e.replyOnceFreed(m.Reply)
+	if jsontext.Parse([]byte(m.Fields)).Get("repeat").Kind != jsontext.Missing { // it may have passed a second dispatch
+		e.orphans.owners = append(e.orphans.owners, e.session.Owner)
+	}
 	return nil
 }
 
