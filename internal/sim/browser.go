@@ -145,7 +145,8 @@ func (s *sim) commitFate(ops []queue.Op) fake.Fate {
 		fate.Err = errors.New("the commit failed")
 		s.counts["failed commits"]++
 	} else if tight && !onlyDeletes(ops) || s.diskFull && slices.ContainsFunc(ops, hasBytes) {
-		fate.Err, s.refusedRoom = queue.ErrFull, true
+		fate.Err = queue.ErrFull
+		s.sawRefusedRoom(ops)
 		s.counts["commits over quota"]++
 	}
 	s.trace("commit of %d ops begins; error: %v", len(ops), fate.Err)

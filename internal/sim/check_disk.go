@@ -106,7 +106,9 @@ func (s *sim) sawRecord(key, text string) *write {
 	case was == w.state:
 	case w.state == queue.Merged:
 		s.require(s.byID[record.Has().Into.String()] != nil, Stored, "%v is merged into a write that is not stored", w)
-		s.sawMerge(w, s.byID[record.Has().Into.String()])
+		if w.into == nil {
+			s.sawMerge(w, s.byID[record.Has().Into.String()])
+		}
 		return w
 	case w.state.Stuck():
 		w.everFailed, w.clearedAt = true, s.tick
@@ -146,7 +148,7 @@ func (s *sim) sawLeave(w *write, r *reply) {
 	answered := w.told == toldAnswer && !w.outlived
 	switch {
 	case r != nil && (r.Type == "REQUEST_SYNCED" || r.Reason == "discarded"):
-	case sent.state == queue.Failed && !(s.behind && sent.may(syncer.Done)) || r != nil:
+	case sent.state == queue.Failed && (!s.behind || !sent.may(syncer.Done)) || r != nil:
 		s.require(s.superseded(w), Stored, "%v has failed, and is deleted unasked", w)
 		s.counts["superseded"]++
 	case sent.may(syncer.Done) && answered:
@@ -224,7 +226,7 @@ func (s *sim) hasBadParent(w *write) bool {
 	for _, member := range s.group(w) {
 		for _, p := range member.needs {
 			lost := !p.synced && (p.row == "" || p.survivor().everFailed)
-			if lost || p.forgotten || s.unsure(p) || p.noID || p.author != w.author || p.handedOver || p.caughtAt > member.caughtAt {
+			if lost || p.forgotten || p.survivor() != w.survivor() && s.unsure(p) || p.noID || p.author != w.author || p.handedOver || p.caughtAt > member.caughtAt {
 				return true
 			}
 		}

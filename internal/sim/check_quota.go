@@ -14,6 +14,8 @@ type quota struct {
 	behind      bool // deletions have been stored ahead of other changes
 	// leftEarly are the writes whose rows have been deleted ahead of their outcomes.
 	leftEarly []*write
+	// mergedEarly are those whose merge has found no room.
+	mergedEarly []*write
 	// accountUnrecorded is set while the disk knows that the account has changed, but not to which.
 	accountUnrecorded bool
 	// These count the sign-ins that were made before the last commit began, and those that are stored.
@@ -25,6 +27,21 @@ type quota struct {
 func (s *sim) sawSessionNote(put bool) {
 	if s.accountUnrecorded = !put; put {
 		s.signInsStored = s.signInsAtCommit
+	}
+}
+
+// sawRefusedRoom learns of the merges in a commit that does not fit, since the engine goes on with them.
+func (s *sim) sawRefusedRoom(ops []queue.Op) {
+	s.refusedRoom = true
+	for _, op := range ops {
+		w := s.byRow[op.Key]
+		if op.Table != queue.Writes || op.Through != "" || w == nil || w.into != nil {
+			continue
+		}
+		if record, err := queue.ParseRecord(op.Text); err == nil && record.State == queue.Merged {
+			s.sawMerge(w, s.byID[record.Has().Into.String()])
+			s.mergedEarly = append(s.mergedEarly, w)
+		}
 	}
 }
 
@@ -43,6 +60,12 @@ func (s *sim) sawDeletionsAtQuota(ops []queue.Op, left []*write) {
 }
 
 func (s *sim) sawKillAtQuota() {
+	for _, w := range s.mergedEarly {
+		if w.row != "" && w.state != queue.Merged {
+			w.survivor().keys, w.into = nil, nil
+		}
+	}
+	s.mergedEarly = nil
 	if s.behind {
 		s.counts["kills that lost changes waiting for room"]++
 		for _, w := range s.writes {

@@ -60,7 +60,7 @@ func (s *sim) liveAtFullQuota(a *account) {
 	for range s.IntN(6) {
 		s.newWrite()
 	}
-	s.require(s.within(patienceMs, confirmed), Progress, "calls are never answered")
+	s.require(s.inTime(confirmed), Progress, "calls are never answered")
 
 	s.trace("OTHERS FILL THE QUOTA")
 	s.offline, s.quotaFilled = false, true
@@ -68,7 +68,7 @@ func (s *sim) liveAtFullQuota(a *account) {
 		s.kill()
 	}
 	var stalled *write
-	drained := s.within(patienceMs, func() bool {
+	drained := s.inTime(func() bool {
 		i := slices.IndexFunc(s.writes, func(w *write) bool {
 			return w.author == a && w.row != "" && w.into == nil && !w.state.Stuck() && !s.mayHaveFailed(w) && s.blockedUntil(w) != still
 		})
@@ -80,21 +80,21 @@ func (s *sim) liveAtFullQuota(a *account) {
 	s.require(drained, Progress, "%v does not drain at a full quota", stalled)
 
 	s.signIn(pick(s.dice, nil, pick(s.dice, s.accounts...)))
-	s.require(s.within(patienceMs, confirmed), Progress, "a change of account is not confirmed at a full quota")
+	s.require(s.inTime(confirmed), Progress, "a change of account is not confirmed at a full quota")
 	s.counts["backlogs drained and accounts set at a full quota"]++
 	s.kill()
 	s.quotaFilled = s.chance(0.5)
 	s.newWrite()
-	s.require(s.within(patienceMs, confirmed), Progress, "a write is not answered at a full quota")
+	s.require(s.inTime(confirmed), Progress, "a write is not answered at a full quota")
 	s.quotaFilled = false
 }
 
 // patienceMs is longer than any backoff or hold of a run.
 const patienceMs = 10 * 60_000
 
-// within runs until done, and reports whether that came in time. At a full quota the engine never rests.
-func (s *sim) within(ms int64, done func() bool) bool {
-	end := s.clock.Steady + ms
+// inTime runs until done, and reports whether that came in time. At a full quota the engine never rests.
+func (s *sim) inTime(done func() bool) bool {
+	end := s.clock.Steady + patienceMs
 	s.runUntil(func() bool { return done() || s.clock.Steady > end })
 	return done()
 }

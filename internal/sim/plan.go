@@ -92,11 +92,7 @@ func (s *sim) drawConfig() string {
 			maybe(0.1, `"maxAgeMs":500`, `"maxAgeMs":20000`) + maybe(0.2, `"priority":1`) + maybe(0.3, `"classify":true`) + maybe(0.15, `"queuedResponse":true`) + "}"
 	}
 	grouping := func() string {
-		coalesces := 0.7
-		if s.sharesQuota { // the checker learns of a merge from the disk, which a full quota keeps it from
-			coalesces = 0
-		}
-		return maybe(coalesces, `"coalesce":true`) + maybe(0.3, `"chain":"etag"`, `"chain":{"from":"/rev","to":"/rev"}`)
+		return maybe(0.5, `"coalesce":true`) + maybe(0.3, `"chain":"etag"`, `"chain":{"from":"/rev","to":"/rev"}`)
 	}
 	routes := []string{route(appOrigin+"/api/", grouping())}
 	if s.chance(0.3) {

@@ -45,7 +45,8 @@ func (e *Engine) absorbEarlier(w *queue.Write) (absorbed bool) {
 
 func (e *Engine) replaceable(w *queue.Write) *queue.Write {
 	// Until a handover is carried out, writes with one owner may be of two accounts.
-	if !e.queue.Has(w) || w.Pending || len(e.session.Handovers) > 0 {
+	// At a full quota a merge could not be stored, and after a kill the replaced write would go out last.
+	if !e.queue.Has(w) || w.Pending || len(e.session.Handovers) > 0 || e.journal.full {
 		return nil
 	}
 	return e.queue.Replaceable(w, func(other *queue.Write) bool { return e.route(other) == e.route(w) })

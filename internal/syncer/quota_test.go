@@ -2,6 +2,7 @@ package syncer_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/fake"
@@ -99,4 +100,31 @@ func TestUnstoredWriteNeverGoesWithTheCookiesOfALaterUser(t *testing.T) {
 	r.run(second)
 	want(t, "what the caller heard", f.heard, "storage-failed")
 	r.wantSent()
+}
+
+func TestNextUserHearsNothingOfTheWritesThatASignOutFailed(t *testing.T) {
+	r := newRig(t, "")
+	r.signIn("")
+	r.pause()
+	r.queued("POST /private 1")
+	r.fillQuota()
+	r.post(syncer.Message{Type: "SET_TOKEN", Fields: `{"token":null}`})
+	r.events = nil
+	r.signIn("work")
+	r.run(second)
+	want(t, "that an event names the write", strings.Contains(strings.Join(r.events, ""), "/private"), false)
+}
+
+func TestNothingIsMergedAtAFullQuota(t *testing.T) {
+	r := newRig(t, `"coalesce":true,"respondWithinMs":0`)
+	r.answerWith(syncer.Answer{Status: 400})
+	id := r.queued("PUT /n 1").id
+	r.run(second)
+	r.pause()
+	r.queued("PUT /n 2")
+	r.fillQuota()
+	r.pause() // by which the engine finds that there is no room
+	r.ask("RETRY_REQUEST", `{"id":"`+id+`"}`)
+	r.resume()
+	r.wantSent("PUT /n 1", "PUT /n 1", "PUT /n 2")
 }

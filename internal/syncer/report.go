@@ -41,8 +41,8 @@ func (e *Engine) reportFailure(w *queue.Write, answer *Answer, willRetry bool) {
 			event.Int("status", int64(answer.Status)).Raw("response", kept)
 		}
 		switch json := event.JSON(); {
-		case e.status.eventsOnly:
-			e.journal.onceFreed(func() { e.announceFor(e.session.Owner, json) })
+		case e.status.eventsOnly: // of a sign-out, which the next user is not to see
+			e.announceOnceStored(queue.Nobody, json)
 		case willRetry:
 			e.announceOnceStored(w.Owner, json)
 		default:
