@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { fillQuota, freeQuota, QUOTA, setQuota, startWithQuota } from '../fixtures/quota.js';
+import { fillQuota, makeRoom, setQuota, startWithQuota } from '../fixtures/quota.js';
 import { stopWorker } from '../support/browser.js';
 import { inDatabase } from '../support/database.js';
 import { assertHas, inAll, inChromium, texts, tokens, topic } from '../support/suite.js';
@@ -20,9 +20,9 @@ const storedOutcomes = (tab) =>
   inDatabase(tab, () => window.withStores('readonly', ({ outcomes }) => window.result(outcomes.count())));
 
 topic('A quota that the app has filled', () => {
-  for (const [state, test, exhaust, makeRoom] of [
-    ['at the quota', inAll, fillQuota, freeQuota],
-    ['over the quota', inChromium, lowerQuota, (tab) => setQuota(tab, 4 * QUOTA)],
+  for (const [state, test, exhaust] of [
+    ['at the quota', inAll, fillQuota],
+    ['over the quota', inChromium, lowerQuota],
   ]) {
     test(`${state}, 200 queued writes arrive, and their outcomes are stored once there is room`, async (t) => {
       const { site, tab } = await startWithQuota(t);
