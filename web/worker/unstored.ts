@@ -29,8 +29,10 @@ export async function unstoredHeaders(
 ): Promise<Headers | undefined> {
   const text = request.url + (body instanceof ArrayBuffer ? new TextDecoder().decode(body) : '');
   const stored = await withDatabase(async (database) => ({
-    held: database.version > knownVersion || (await isHeld(database, request.url)),
-    credentials: database.version > knownVersion ? {} : await note<Credentials>(database, 'credentials'),
+    // If the queue cannot be read, nobody knows what this write would pass.
+    held: database.version > knownVersion || (await isHeld(database, request.url).catch(() => true)),
+    credentials:
+      database.version > knownVersion ? {} : await note<Credentials>(database, 'credentials').catch(() => undefined),
   }));
   if (stored?.held || temporaryId.test(text)) return undefined;
 
