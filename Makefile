@@ -29,7 +29,7 @@ test-go:
 # wasmbrowsertest finds its browser by name on PATH, and fails if the environment is large.
 test-wasm: browsers
 	env -i HOME="$$HOME" PATH="$(CURDIR)/.tools/bin:$$PATH" $$(go env | grep -E '^GO(CACHE|MODCACHE|FLAGS|TOOLCHAIN)=' | tr -d "'") \
-		$(WASM) go test -exec "$$(go tool -n wasmbrowsertest)" ./internal/idbstore
+		$(WASM) go test -exec "$$(go tool -n wasmbrowsertest)" ./internal/browser/idbstore
 
 test-browser: quick browsers node_modules
 	BROWSER=chromium $(NODE_TEST) test/e2e/*.test.js
@@ -43,7 +43,7 @@ lint: lint-source lint-compat
 
 lint-source: node_modules .tools/bin/golangci-lint
 	.tools/bin/golangci-lint run
-	$(WASM) .tools/bin/golangci-lint run ./wasm/... ./internal/bridge ./internal/idbstore ./internal/js...
+	$(WASM) .tools/bin/golangci-lint run ./wasm/... ./internal/browser/...
 	npx biome ci --colors=off --error-on-warnings
 	for config in $$(git ls-files '*/tsconfig.json' ':!examples'); do npx tsc -p $$config || exit; done
 
@@ -56,7 +56,7 @@ bench: build browsers node_modules
 	node bench/run.js $(ROWS)
 
 soak: quick browsers node_modules
-	go test ./internal/sim -run 'TestSeeds|TestHerd' -v -timeout 2h -seeds 100000
+	go test ./internal/testworld/sim -run 'TestSeeds|TestHerd' -v -timeout 2h -seeds 100000
 	node test/soak/run.js
 
 fuzz:

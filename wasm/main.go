@@ -6,9 +6,9 @@ package main
 import (
 	"syscall/js"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/bridge"
-	"github.com/wasm-outbox/wasm-outbox/internal/idbstore"
-	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/bridge"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/idbstore"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 

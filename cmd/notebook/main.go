@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/notes"
+	"github.com/wasm-outbox/wasm-outbox/internal/demo/notes"
 )
 
 var (

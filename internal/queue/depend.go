@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 )
 
 // An Edit replaces a span of the stored body when it is sent. So a body is written once, however

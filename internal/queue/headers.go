@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 )
 
 // Headers are lines of "name:value\n" with lower-case names. One string is small, can be shared by

@@ -3,7 +3,7 @@ package queue
 import (
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 )
 
 // mergeReach bounds how many writes are looked at between two that might merge.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 )
 
 // Record is the write as it is stored. These names are a released format: add, never rename.

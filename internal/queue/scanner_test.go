@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 )
 
 // These targets replace a temporary id as the engine does, and compare with what the standard library

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 // countLookups counts the receipts that are asked of the store from now on.

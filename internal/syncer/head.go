@@ -1,7 +1,7 @@
 package syncer
 
 import (
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

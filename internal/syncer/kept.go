@@ -3,7 +3,7 @@ package syncer
 import (
 	"slices"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

@@ -3,7 +3,7 @@ package syncer
 import (
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

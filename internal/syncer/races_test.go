@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
-// Each of these is one interleaving that matters, written out. internal/sim looks for the others.
+// Each of these is one interleaving that matters, written out. internal/testworld/sim looks for the others.
 
 func (r *rig) slowCommits() {
 	r.Store.CommitFate = func([]queue.Op) fake.Fate { return fake.Fate{WorkMs: 50} }

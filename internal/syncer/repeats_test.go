@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 // One write can arrive twice: by a second dispatch, a repeated key or a repeated ENQUEUE.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 func (r *rig) restartAfter(ms int64) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 )
 
 // A token is an Authorization header, and what can be read from it.

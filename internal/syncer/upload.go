@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

@@ -61,7 +61,7 @@ export class NotebookServer {
     await rm(this.data, { recursive: true, force: true });
   }
 
-  /** Replaces the switches of internal/notes/faults.go. */
+  /** Replaces the switches of internal/demo/notes/faults.go. */
   setFaults(faults) {
     return this.#json('PUT', '/demo/faults', faults);
   }

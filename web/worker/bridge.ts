@@ -1,4 +1,4 @@
-/** All that crosses between the glue and Go. The other side is internal/bridge. */
+/** All that crosses between the glue and Go. The other side is internal/browser/bridge. */
 
 import type { AttemptOutcome, ListedWrite, PulledPage, QueuedReason, RefusalCode } from '../protocol/index.js';
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/hack-pad/go-indexeddb/idb"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

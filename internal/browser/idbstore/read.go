@@ -7,8 +7,8 @@ import (
 
 	"github.com/hack-pad/safejs"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
-	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsbytes"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

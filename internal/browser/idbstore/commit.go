@@ -9,8 +9,8 @@ import (
 
 	"github.com/hack-pad/go-indexeddb/idb"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
-	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsbytes"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/storetest"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/storetest"
 )
 
 func TestConformance(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 // A Promise is what a Violation breaks.

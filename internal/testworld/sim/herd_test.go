@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 const outageMs = 5 * 60_000

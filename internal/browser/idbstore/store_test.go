@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
-	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsbytes"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/storetest"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/storetest"
 )
 
 // prelude gives each script its helpers. A put under the key "poison" aborts its transaction once that

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 // The server takes writes, tus uploads and pulls, and fails in every way that the outcome table names.

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"syscall/js"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 

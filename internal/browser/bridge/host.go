@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/jsbytes"
-	"github.com/wasm-outbox/wasm-outbox/internal/jsloop"
-	"github.com/wasm-outbox/wasm-outbox/internal/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsbytes"
+	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/fake"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 // The browser starts and kills workers, and carries calls to them.

@@ -19,7 +19,7 @@ var (
 	seed  = flag.Uint64("seed", 0, "the seed that TestReplay traces")
 )
 
-const replay = "go test ./internal/sim -run TestReplay -seed "
+const replay = "go test ./internal/testworld/sim -run TestReplay -seed "
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
