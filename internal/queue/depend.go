@@ -17,7 +17,7 @@ type Edit struct {
 
 // AddEdit keeps the edits in order, and drops one that overlaps another.
 func (w *Write) AddEdit(edit Edit) {
-	edits := w.Set().Edits
+	edits := w.EditDetails().Edits
 	i := len(edits)
 	for i > 0 && edits[i-1].At >= edit.At {
 		i--
@@ -28,7 +28,7 @@ func (w *Write) AddEdit(edit Edit) {
 	edits = append(edits, Edit{})
 	copy(edits[i+1:], edits[i:])
 	edits[i] = edit
-	w.more.Edits, w.Unsaved = edits, true
+	w.details.Edits, w.Dirty = edits, true
 }
 
 func (w *Write) mentionsInURL() bool { return len(w.Mentions) > 0 && w.Mentions[0].In == InURL }
@@ -59,9 +59,9 @@ func (q *Queue) Named(id ID, w *Write) *Write {
 	return nil
 }
 
-// Sift makes a parent of each earlier POST in the queue that w mentions, and drops the mentions of its
+// FindParents makes a parent of each earlier POST in the queue that w mentions, and drops the mentions of its
 // other writes. What is left besides could only be the id of a write that has gone.
-func (q *Queue) Sift(w *Write) {
+func (q *Queue) FindParents(w *Write) {
 	w.KeepMentions(func(id ID) bool {
 		other := q.Named(id, w)
 		if other != nil && other.Method == "POST" && other.Seq < w.Seq {
@@ -72,7 +72,7 @@ func (q *Queue) Sift(w *Write) {
 	})
 	for _, id := range w.Parents {
 		if parent := q.byID[id]; parent != nil {
-			parent.Wanted = true
+			parent.NeedsReceipt = true
 		}
 	}
 }
@@ -83,7 +83,7 @@ func (w *Write) ForeignTo(other *Write) bool { return w.Owner != Nobody && w.Own
 
 // Link ties w to its parents in the queue. It returns the ids that only a receipt can explain.
 func (q *Queue) Link(w *Write) (unknown []ID, err error) {
-	q.Sift(w)
+	q.FindParents(w)
 	seen := map[ID]bool{}
 	note := func(id ID) {
 		if q.Named(id, w) == nil && !seen[id] {
@@ -129,7 +129,7 @@ func (q *Queue) dropParent(w *Write, id ID) {
 }
 
 // Children lists the writes that need this one.
-func (q *Queue) Children(id ID) Line { return q.children[id].Copy() }
+func (q *Queue) Children(id ID) List { return q.children[id].Copy() }
 
 // Resolve tells w what became of a write that it refers to. It puts the server's id in place of the
 // temporary one, or says why w can never be sent. A nil receipt means that none is known.
@@ -149,7 +149,7 @@ func (q *Queue) Resolve(w *Write, id ID, receipt *Write) error {
 		return needs(id, "was discarded")
 	}
 	if receipt.Method == "POST" && !receipt.OwnID {
-		if err := q.rewrite(w, id, receipt.Has().ServerID); err != nil {
+		if err := q.rewrite(w, id, receipt.Details().ServerID); err != nil {
 			w.addParent(id)
 			return err
 		}
@@ -172,7 +172,7 @@ func (q *Queue) rewrite(w *Write, id ID, serverID string) error {
 		}
 		switch m.In {
 		case InURL:
-			q.Change(w, func() { w.URL, w.Unsaved = replaceID(w.URL, id, Escape(text)), true })
+			q.Change(w, func() { w.URL, w.Dirty = replaceID(w.URL, id, Escape(text)), true })
 		case InJSON:
 			w.AddEdit(Edit{m.At - 1, idLen + 2, string(value.Raw)})
 		case InJSONKey:

@@ -4,10 +4,10 @@ import "strings"
 
 // A Lane sends one write at a time, in order.
 type Lane struct {
-	Line    Line   // Queued and Storing
+	Waiting List   // Queued and Storing
 	Running *Write // or nil
 
-	urgent *Write // the write in Line that has inherited the most urgency, if any has
+	urgent *Write // the write in Waiting that has inherited the most urgency, if any has
 	at     int    // its index in the account's list
 }
 
@@ -29,14 +29,14 @@ func (a *Account) indexLane(w *Write, member bool) {
 	}
 	switch {
 	case w.State != Running:
-		lane.Line = lane.Line.set(w, member)
+		lane.Waiting = lane.Waiting.set(w, member)
 		lane.noteUrgency(w, member)
 	case member:
 		lane.Running = w
 	default:
 		lane.Running = nil
 	}
-	if len(lane.Line) == 0 && lane.Running == nil {
+	if len(lane.Waiting) == 0 && lane.Running == nil {
 		last := a.laneList[len(a.laneList)-1]
 		a.laneList[lane.at], last.at = last, lane.at
 		a.laneList = a.laneList[:len(a.laneList)-1]
@@ -55,9 +55,9 @@ func (l *Lane) noteUrgency(w *Write, member bool) {
 // priority is that of the lane's next write, or of an urgent parent that stands behind it.
 func (l *Lane) priority() float64 {
 	if l.urgent != nil {
-		return max(l.Line[0].urgency, l.urgent.urgency)
+		return max(l.Waiting[0].urgency, l.urgent.urgency)
 	}
-	return l.Line[0].urgency
+	return l.Waiting[0].urgency
 }
 
 // lendUrgency makes all that w waits for as urgent as w is.
@@ -93,9 +93,9 @@ func (q *Queue) Next(owner int64, open func(*Write) bool) *Write {
 			if lane.Running != nil {
 				continue
 			}
-			w, priority := lane.Line[0], lane.priority()
+			w, priority := lane.Waiting[0], lane.priority()
 			better := best == nil || priority > highest || priority == highest && w.Seq < best.Seq
-			if better && w.State == Queued && !w.Pending && !a.mayBeBehind(w) && open(w) {
+			if better && w.State == Queued && !w.Locked && !a.mayBeBehind(w) && open(w) {
 				best, highest = w, priority
 			}
 		}
@@ -122,6 +122,6 @@ func (a *Account) mayBeBehind(w *Write) bool {
 
 // mayProveNear reports whether w's URL has a UUID that is yet to be looked up, and is other's up to there.
 func (w *Write) mayProveNear(other *Write) bool {
-	return (w.State == Storing || w.Pending) && w.mentionsInURL() &&
+	return (w.State == Storing || w.Locked) && w.mentionsInURL() &&
 		strings.HasPrefix(other.URL, w.URL[:max(nextUUID([]byte(w.URL), 0), 0)])
 }

@@ -14,12 +14,12 @@ const mergeReach = 1000
 func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 	a := q.Account(w.Owner)
 	earlier := a.holders[resource(w.URL)].Before(w.Seq)
-	if len(earlier) == 0 || w.Method == "POST" || !w.State.Waiting() || w.Tried {
+	if len(earlier) == 0 || w.Method == "POST" || !w.State.Waiting() || w.Attempted {
 		return nil
 	}
 	old := earlier[len(earlier)-1]
 	replaces := old.Method != "DELETE" && (old.Method == w.Method || w.Method == "DELETE")
-	if !replaces || !old.State.Waiting() || old.Tried || old.Pending || old.Lane != w.Lane || old.URL != w.URL ||
+	if !replaces || !old.State.Waiting() || old.Attempted || old.Locked || old.Lane != w.Lane || old.URL != w.URL ||
 		!sameConditions(old, w) || !q.mayDrop(old, w) {
 		return nil
 	}
@@ -27,7 +27,7 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 	if len(between) > mergeReach {
 		return nil
 	}
-	for _, line := range []Line{between, a.storing.After(old.Seq).Before(w.Seq)} {
+	for _, line := range []List{between, a.storing.After(old.Seq).Before(w.Seq)} {
 		for _, other := range line {
 			if couldTell(other, w, onRoute) {
 				return nil
@@ -48,11 +48,11 @@ func sameConditions(old, w *Write) bool {
 
 // mayDrop reports whether nothing needs old, and w waits for all that old does.
 func (q *Queue) mayDrop(old, w *Write) bool {
-	if old.Wanted {
+	if old.NeedsReceipt {
 		return false
 	}
 	for _, id := range old.Parents {
-		if !q.children[id].Has(w) {
+		if !q.children[id].Contains(w) {
 			return false
 		}
 	}
@@ -79,8 +79,8 @@ func (q *Queue) Merge(old, survivor *Write) {
 		q.unlink(old, id)
 	}
 	q.Change(old, func() {
-		old.State, old.Set().Into = Merged, survivor.ID
-		old.BodyID, old.BodySize, old.more.Edits, old.Mentions, old.Parents = 0, 0, nil, nil, nil
+		old.State, old.EditDetails().Into = Merged, survivor.ID
+		old.BodyID, old.BodySize, old.details.Edits, old.Mentions, old.Parents = 0, 0, nil, nil, nil
 	})
 	group := q.merged[old].With(old)
 	delete(q.merged, old)
@@ -91,7 +91,7 @@ func (q *Queue) Merge(old, survivor *Write) {
 }
 
 // Regroup files loaded Merged writes under their survivors, and returns those whose survivor is lost.
-func (q *Queue) Regroup(merged Line) (lost Line) {
+func (q *Queue) Regroup(merged List) (lost List) {
 	for _, w := range merged {
 		if survivor := q.Survivor(w); survivor != nil {
 			q.merged[survivor] = q.merged[survivor].With(w)
@@ -106,19 +106,19 @@ func (q *Queue) Regroup(merged Line) (lost Line) {
 func (q *Queue) Survivor(w *Write) *Write {
 	end := w
 	for steps := 0; end != nil && end.State == Merged; steps++ {
-		if end = q.byID[end.Has().Into]; steps > len(q.byID) {
+		if end = q.byID[end.Details().Into]; steps > len(q.byID) {
 			return nil // a damaged record has made a circle
 		}
 	}
 	for end != nil && w != end { // so that the next walk is short
-		next := q.byID[w.more.Into]
-		w.more.Into, w = end.ID, next
+		next := q.byID[w.details.Into]
+		w.details.Into, w = end.ID, next
 	}
 	return end
 }
 
 // Group is w and the writes merged into it, oldest first.
-func (q *Queue) Group(w *Write) Line { return q.merged[w].Copy().With(w) }
+func (q *Queue) Group(w *Write) List { return q.merged[w].Copy().With(w) }
 
 // MergePatches lays one flat JSON object over another, and keeps each value's bytes.
 func MergePatches(older, newer []byte) (merged string, ok bool) {

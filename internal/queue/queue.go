@@ -12,34 +12,34 @@ type Queue struct {
 	byID     map[ID]*Write
 	accounts map[int64]*Account
 	last     *Account        // nearly every call is for the same one
-	children map[ID]Line     // by parent
-	waiters  map[*Write]Line // by the earlier write to their resource
-	merged   map[*Write]Line // by the write that they were folded into
+	children map[ID]List     // by parent
+	waiters  map[*Write]List // by the earlier write to their resource
+	merged   map[*Write]List // by the write that they were folded into
 }
 
 // An Account is the writes of one author. Nothing ties writes of two accounts.
 type Account struct {
-	All     Line // every listed write
-	ByState [ListedStates]Line
+	All     List // every listed write
+	ByState [ListedStates]List
 	Bytes   int64 // of the bodies in All
 
 	owner    int64
 	lanes    map[string]*Lane
 	laneList []*Lane
-	holders  lines // by resource: the writes that later ones must stay behind
-	failed   lines // by resource
-	byKey    lines // by the idempotency key that the app chose
-	storing  Line  // in no listing yet
-	unlinked Line  // holders whose URL may yet turn out to be another
+	holders  lists // by resource: the writes that later ones must stay behind
+	failed   lists // by resource
+	byKey    lists // by the idempotency key that the app chose
+	storing  List  // in no listing yet
+	unlinked List  // holders whose URL may yet turn out to be another
 }
 
 func New() *Queue {
 	return &Queue{
 		byID:     map[ID]*Write{},
 		accounts: map[int64]*Account{},
-		children: map[ID]Line{},
-		waiters:  map[*Write]Line{},
-		merged:   map[*Write]Line{},
+		children: map[ID]List{},
+		waiters:  map[*Write]List{},
+		merged:   map[*Write]List{},
 	}
 }
 
@@ -49,8 +49,8 @@ func (q *Queue) Len() int { return len(q.byID) }
 // Get is the write with that ID, or nil.
 func (q *Queue) Get(id ID) *Write { return q.byID[id] }
 
-// Has reports whether the write is still in the queue.
-func (q *Queue) Has(w *Write) bool { return q.byID[w.ID] == w }
+// Contains reports whether the write is still in the queue.
+func (q *Queue) Contains(w *Write) bool { return q.byID[w.ID] == w }
 
 func (q *Queue) Account(owner int64) *Account {
 	if q.last != nil && q.last.owner == owner {
@@ -58,7 +58,7 @@ func (q *Queue) Account(owner int64) *Account {
 	}
 	a := q.accounts[owner]
 	if a == nil {
-		a = &Account{owner: owner, lanes: map[string]*Lane{}, holders: lines{}, failed: lines{}, byKey: lines{}}
+		a = &Account{owner: owner, lanes: map[string]*Lane{}, holders: lists{}, failed: lists{}, byKey: lists{}}
 		q.accounts[owner] = a
 	}
 	q.last = a
@@ -111,7 +111,7 @@ func (q *Queue) Move(w *Write, state State) {
 
 // Requeue makes a write Queued at its old place, or Blocked if it must wait for another.
 func (q *Queue) Requeue(w *Write) {
-	if w.Pending && w.State == Queued {
+	if w.Locked && w.State == Queued {
 		return // its parents may prove to have been delivered, so its lane waits
 	}
 	blocker := q.Account(w.Owner).blocker(w)
@@ -139,7 +139,7 @@ func (q *Queue) release(w *Write) {
 			continue
 		}
 		waiter.blocker = nil
-		if waiter.State == Blocked && q.Has(waiter) {
+		if waiter.State == Blocked && q.Contains(waiter) {
 			q.Requeue(waiter)
 		}
 	}
@@ -172,7 +172,7 @@ func (q *Queue) index(w *Write, member bool) {
 	}
 	if !member {
 		a.unlinked = a.unlinked.Without(w)
-	} else if w.Method != "POST" && (w.State == Storing || w.Pending) && w.mentionsInURL() {
+	} else if w.Method != "POST" && (w.State == Storing || w.Locked) && w.mentionsInURL() {
 		a.unlinked = a.unlinked.With(w)
 	}
 }
@@ -207,7 +207,7 @@ func (a *Account) blocker(w *Write) (nearest *Write) {
 }
 
 // Superseded lists the earlier Failed writes that a delivered write has made pointless.
-func (q *Queue) Superseded(w *Write) Line {
+func (q *Queue) Superseded(w *Write) List {
 	if w.Method != "PUT" && w.Method != "DELETE" {
 		return nil
 	}
@@ -216,19 +216,19 @@ func (q *Queue) Superseded(w *Write) Line {
 
 // NextToResource is the first PUT, PATCH or DELETE after w to the same URL, or nil.
 func (q *Queue) NextToResource(w *Write) *Write {
-	return q.Account(w.Owner).holders[resource(w.URL)].After(w.Seq).first()
+	return q.Account(w.Owner).holders[resource(w.URL)].After(w.Seq).First()
 }
 
 func keyName(w *Write) string { return w.Method + w.URL + " " + w.Key }
 
-// Twin is a write that the app gave the same key, method and URL as w, or nil. It is a stored one if there
+// SameKey is a write that the app gave the same key, method and URL as w, or nil. It is a stored one if there
 // is any, and otherwise an earlier one that is being stored.
-func (q *Queue) Twin(w *Write) (found *Write) {
-	for _, twin := range q.Account(w.Owner).byKey[keyName(w)] {
-		if twin.State != Storing {
-			return twin
-		} else if found == nil && twin.Seq < w.Seq {
-			found = twin
+func (q *Queue) SameKey(w *Write) (found *Write) {
+	for _, other := range q.Account(w.Owner).byKey[keyName(w)] {
+		if other.State != Storing {
+			return other
+		} else if found == nil && other.Seq < w.Seq {
+			found = other
 		}
 	}
 	return found

@@ -45,23 +45,23 @@ func (w *Write) bind(f *jsontext.Form) {
 	f.Float("priority", &w.Priority)
 	f.Int("created", &w.Created)
 	f.Str("page", &w.Page)
-	f.Int("print", &w.Print)
+	f.Int("print", &w.Fingerprint)
 	f.Int("body", &w.BodyID)
 	f.Int("size", &w.BodySize)
 	f.Int("token", &w.Token)
 	f.Str("key", &w.Key)
 	f.Int("retries", &w.Retries)
-	f.Int("setback", &w.Setback)
+	f.Int("setback", &w.Failures)
 	f.Str("kind", &w.Kind)
 	f.Raw("meta", &w.Meta)
 	f.Bool("appKey", &w.AppKey)
 	f.Bool("ownId", &w.OwnID)
-	f.Bool("tried", &w.Tried)
+	f.Bool("tried", &w.Attempted)
 	f.Bool("maybeApplied", &w.MaybeApplied)
 	jsontext.Objects(f, "parents", &w.Parents, func(id *ID, f *jsontext.Form) { bindID(f, "id", id) })
 	jsontext.Objects(f, "mentions", &w.Mentions, (*Mention).bind)
-	if w.more != nil || f.Value("more").Kind != jsontext.Missing {
-		f.Nested("more", w.Set().bind)
+	if w.details != nil || f.Value("more").Kind != jsontext.Missing {
+		f.Nested("more", w.EditDetails().bind)
 	}
 }
 
@@ -79,7 +79,7 @@ func (w *Write) bindState(f *jsontext.Form) {
 	}
 }
 
-func (m *More) bind(f *jsontext.Form) {
+func (m *Details) bind(f *jsontext.Form) {
 	f.Str("reason", &m.Reason)
 	f.Str("error", &m.Error)
 	f.Int("requeued", &m.Requeued)
@@ -96,7 +96,7 @@ func (m *More) bind(f *jsontext.Form) {
 	f.Int("finished", &m.Finished)
 	f.Str("uploadUrl", &m.UploadURL)
 	f.Int("uploaded", &m.Uploaded)
-	f.Int("slowness", &m.Slowness)
+	f.Int("slowness", &m.Halvings)
 	f.Int("restarts", &m.Restarts)
 	f.Str("version", &m.Version)
 	f.Strings("outdated", &m.Outdated)
@@ -129,7 +129,7 @@ func ParseID(text string) (ID, bool) {
 
 func (w *Write) spansFit() bool {
 	end := int64(0)
-	for _, edit := range w.Has().Edits {
+	for _, edit := range w.Details().Edits {
 		if edit.At < end || edit.Len > w.BodySize-edit.At {
 			return false
 		}

@@ -34,7 +34,7 @@ func FuzzRecord(f *testing.F) {
 			return
 		}
 		from := int64(0)
-		for _, edit := range w.Has().Edits {
+		for _, edit := range w.Details().Edits {
 			if edit.At < from || edit.At > w.BodySize || edit.Len > w.BodySize-edit.At {
 				t.Fatalf("the edit %v is outside the body", edit)
 			}

@@ -54,7 +54,7 @@ func resolve(t *testing.T, target, contentType, body string, piece uint8, server
 		t.Fatal(err)
 	}
 	from := int64(0)
-	for _, edit := range w.Has().Edits {
+	for _, edit := range w.Details().Edits {
 		sentBody += body[from:edit.At] + edit.Text
 		from = edit.At + edit.Len
 	}

@@ -60,24 +60,24 @@ type Write struct {
 	ID    ID
 	Owner int64 // its author's account
 
-	Method   string
-	URL      string
-	Headers  Headers
-	Options  string // fetch options, as JSON
-	Lane     string
-	Priority float64
-	Created  int64  // milliseconds since the epoch
-	Page     string // the client that made it, if a fetch did
-	Print    int64  // a fingerprint: another request can be this one again only if it has the same
+	Method      string
+	URL         string
+	Headers     Headers
+	Options     string // fetch options, as JSON
+	Lane        string
+	Priority    float64
+	Created     int64  // milliseconds since the epoch
+	Page        string // the client that made it, if a fetch did
+	Fingerprint int64  // a fingerprint: another request can be this one again only if it has the same
 
 	BodyID   int64 // 0 for no body
 	BodySize int64 // as stored, before Edits
 
 	Token int64 // the number under which its own Authorization header is kept, or 0
 
-	Key     string // the idempotency key as sent, unless that is the quoted ID
-	Retries int64  // spent
-	Setback int64  // attempts since the last progress; sets the backoff
+	Key      string // the idempotency key as sent, unless that is the quoted ID
+	Retries  int64  // spent
+	Failures int64  // attempts since the last progress; sets the backoff
 
 	Kind string // the app's own
 	Meta string // the app's own, as JSON
@@ -85,28 +85,28 @@ type Write struct {
 	Parents  []ID      // undelivered writes that it needs
 	Mentions []Mention // UUIDs in it that may be temporary ids, in the order of the body
 
-	more *More
+	details *Details
 
 	State        State
 	AppKey       bool // the app chose Key, and may repeat it
 	OwnID        bool // the request holds its own ID, which is therefore no temporary id
-	Tried        bool // once set, the bytes and the key stay as they are
-	MaybeApplied bool // implies Tried
+	Attempted    bool // once set, the bytes and the key stay as they are
+	MaybeApplied bool // implies Attempted
 
 	// The rest is not stored.
 
-	Unsaved bool  // rewritten since it was stored, so it must be stored before it is sent
-	Pending bool  // a lookup or a merge is under way, and its lane waits
-	Wanted  bool  // a later write refers to it, so it leaves a receipt
-	SavedBy int64 // the commit that stored its last rewrite
-	Route   int   // 1 + the index of its route, once that is known
+	Dirty        bool  // rewritten since it was stored, so it must be stored before it is sent
+	Locked       bool  // a lookup or a merge is under way, and its lane waits
+	NeedsReceipt bool  // a later write refers to it, so it leaves a receipt
+	SavedBy      int64 // the commit that stored its last rewrite
+	Route        int   // 1 + the index of its route, once that is known
 
 	urgency float64 // Priority, or more if something more urgent waits for it
 	blocker *Write  // the earlier write to its resource that it last waited for
 }
 
-// More is what few writes have. It is apart so that 100,000 that lack it stay small.
-type More struct {
+// Details is what few writes have. It is apart so that 100,000 that lack it stay small.
+type Details struct {
 	Reason   string // the last thing that went wrong
 	Error    string // Reason in words
 	Requeued int64  // when the app last retried it
@@ -118,28 +118,28 @@ type More struct {
 	Finished     int64  // in a receipt
 	UploadURL    string
 	Uploaded     int64    // the furthest that the upload has got
-	Slowness     int64    // how many times its chunks have been halved
+	Halvings     int64    // how many times its chunks have been halved
 	Restarts     int64    // how many times it has expired; progress does not give these retries back
 	Version      string   // the newest version that this account's own writes gave the resource
 	Outdated     []string // the versions that those writes replaced
 }
 
-var noMore More
+var noDetails Details
 
-// Has is for reading More.
-func (w *Write) Has() *More {
-	if w.more == nil {
-		return &noMore
+// Details is for reading Details.
+func (w *Write) Details() *Details {
+	if w.details == nil {
+		return &noDetails
 	}
-	return w.more
+	return w.details
 }
 
-// Set is for changing More.
-func (w *Write) Set() *More {
-	if w.more == nil {
-		w.more = new(More)
+// EditDetails is for changing Details.
+func (w *Write) EditDetails() *Details {
+	if w.details == nil {
+		w.details = new(Details)
 	}
-	return w.more
+	return w.details
 }
 
 // IdempotencyKey is the value of the key's header.
@@ -153,7 +153,7 @@ func (w *Write) IdempotencyKey() string {
 // Size is the length of the body as it is sent.
 func (w *Write) Size() int64 {
 	size := w.BodySize
-	for _, edit := range w.Has().Edits {
+	for _, edit := range w.Details().Edits {
 		size += int64(len(edit.Text)) - edit.Len
 	}
 	return size
@@ -164,13 +164,13 @@ func (w *Write) Receipt(state State, serverID string, now int64) *Write {
 	return &Write{
 		Seq: w.Seq, ID: w.ID, Owner: w.Owner, Method: w.Method, URL: w.URL, Lane: w.Lane, Created: w.Created,
 		BodySize: w.Size(), Retries: w.Retries, Kind: w.Kind, Meta: w.Meta, OwnID: w.OwnID, State: state,
-		more: &More{ServerID: serverID, Finished: now},
+		details: &Details{ServerID: serverID, Finished: now},
 	}
 }
 
 // OriginalBody is the body to compare with a request that may be this write again.
 func (w *Write) OriginalBody() (id, size int64) {
-	if size := w.Has().OriginalSize; size > 0 {
+	if size := w.Details().OriginalSize; size > 0 {
 		return w.Seq, size
 	}
 	return w.BodyID, w.BodySize

@@ -15,7 +15,7 @@ const (
 func (e *Engine) expiresAt(w *queue.Write) int64 {
 	// A write made while signed out expires once it has an account to tell.
 	if route := e.route(w); route != nil && route.MaxAgeMs > 0 && w.Owner != queue.Nobody {
-		return max(w.Created, w.Has().Requeued) + route.MaxAgeMs
+		return max(w.Created, w.Details().Requeued) + route.MaxAgeMs
 	}
 	return never
 }
@@ -63,7 +63,7 @@ func (e *Engine) pruneIfDue() (started bool) {
 	})
 	// The record of a write that still waits may hold a temporary id, however old.
 	e.pruneTable(queue.Receipts, "", func(row queue.Row) bool {
-		return !e.receipts.inUse[receiptID(row)] && parseReceipt(row).Has().Finished < e.now-rememberMs
+		return !e.receipts.inUse[receiptID(row)] && parseReceipt(row).Details().Finished < e.now-rememberMs
 	})
 	return true
 }

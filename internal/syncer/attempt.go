@@ -43,7 +43,7 @@ func (e *Engine) start(w *queue.Write) {
 func (e *Engine) sendPlain(a *attempt) {
 	w := a.write
 	account := e.queue.Account(w.Owner)
-	if next := account.Lane(w.Lane).Line; len(next) > 0 {
+	if next := account.Lane(w.Lane).Waiting; len(next) > 0 {
 		e.fetchAhead(next)
 	} else {
 		e.fetchAhead(account.All.After(w.Seq))
@@ -54,8 +54,8 @@ func (e *Engine) sendPlain(a *attempt) {
 			return
 		}
 		e.catchUpVersion(a, stored, func() {
-			request := Request{Method: w.Method, URL: w.URL, Headers: a.keyed(w.Headers), Body: e.edited(stored, w.Has().Edits)}
-			if callers := e.callers.of[w]; len(callers) > 0 && w.BodyID == w.Seq && len(w.Has().Edits) == 0 {
+			request := Request{Method: w.Method, URL: w.URL, Headers: a.keyed(w.Headers), Body: e.edited(stored, w.Details().Edits)}
+			if callers := e.callers.of[w]; len(callers) > 0 && w.BodyID == w.Seq && len(w.Details().Edits) == 0 {
 				request.BodyOf = callers[0].Caller
 			}
 			e.exchange(a, request, func(answer *Answer) { e.settle(a, e.judge(a, answer), answer) })
@@ -88,7 +88,7 @@ func (e *Engine) pace(route *Route) {
 func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
 	w := a.write
 	commit := e.arm(w)
-	if w.Unsaved {
+	if w.Dirty {
 		e.save(w)
 	}
 	if !w.MaybeApplied || w.SavedBy > e.journal.durable {
@@ -116,7 +116,7 @@ func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
 				request.Write = e.listed(w).JSON()
 			}
 		}
-		w.Tried = true
+		w.Attempted = true
 		e.log(w, "sending "+request.Method)
 		e.host.Send(request, func(answer *Answer) {
 			answer.secret = secret(a.credential.authorization)
@@ -133,7 +133,7 @@ func (e *Engine) endAttempt(a *attempt) {
 		e.pull.uploads--
 	}
 	e.disarm(w)
-	if a.upload != nil && w.Tried {
+	if a.upload != nil && w.Attempted {
 		e.save(w) // with its mark gone, the record must say how far it got
 	}
 	e.queue.Requeue(w)

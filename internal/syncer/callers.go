@@ -20,9 +20,9 @@ const (
 // outbox owes the app an outcome for it.
 type callers struct {
 	of        map[*queue.Write][]caller
-	waiting   queue.Line // the keys of that map
+	waiting   queue.List // the keys of that map
 	deadline  int64      // steady; no caller's is earlier
-	answering queue.Line // released, but the route's queuedResponse is still at work
+	answering queue.List // released, but the route's queuedResponse is still at work
 	unheard   []func()   // attempts that wait to end until such a hook has
 	recheck   bool       // something has come to stand in the way
 
@@ -71,9 +71,9 @@ func (e *Engine) noteAnswered(w *queue.Write) {
 	if w.Page == "" {
 		return
 	}
-	recent := &e.callers.recent[w.Print%int64(len(e.callers.recent))]
-	e.journal.wanted, e.journal.urgent = true, e.journal.urgent || *recent == w.Print
-	*recent = w.Print
+	recent := &e.callers.recent[w.Fingerprint%int64(len(e.callers.recent))]
+	e.journal.wanted, e.journal.urgent = true, e.journal.urgent || *recent == w.Fingerprint
+	*recent = w.Fingerprint
 }
 
 // release gives 202 to those who wait for w, or for a write merged into it.
@@ -179,8 +179,8 @@ func (e *Engine) whyQueued(w *queue.Write) string {
 	if reason := e.obstacleTo(w).reason; reason != "" {
 		return reason
 	}
-	if lane := e.queue.Account(w.Owner).Lane(w.Lane); lane != nil && lane.Running == nil && lane.Line[0].Seq < w.Seq {
-		if reason := e.obstacleTo(lane.Line[0]).reason; reason != "" {
+	if lane := e.queue.Account(w.Owner).Lane(w.Lane); lane != nil && lane.Running == nil && lane.Waiting[0].Seq < w.Seq {
+		if reason := e.obstacleTo(lane.Waiting[0]).reason; reason != "" {
 			return reason
 		}
 	}

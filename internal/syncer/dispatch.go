@@ -15,7 +15,7 @@ const (
 // overlaps the next send, and the one after that waits for the record.
 type lanes struct {
 	running int64
-	armed   queue.Line
+	armed   queue.List
 	armedBy map[*queue.Write]int64 // the commit
 	forced  map[int64]bool         // by position: a flush has ended its backoff
 	pacing  bool                   // a write waits out a short minIntervalMs
@@ -50,8 +50,8 @@ func (e *Engine) dispatch() {
 		e.start(w)
 	}
 	for _, lane := range e.runningLanes() {
-		if len(lane.Line) > 0 && lane.Line[0].State == queue.Queued && !lane.Line[0].Pending {
-			e.arm(lane.Line[0])
+		if len(lane.Waiting) > 0 && lane.Waiting[0].State == queue.Queued && !lane.Waiting[0].Locked {
+			e.arm(lane.Waiting[0])
 		}
 	}
 	for _, w := range l.armed.Copy() {
@@ -73,7 +73,7 @@ func (e *Engine) mayGo(w *queue.Write) bool {
 	o := e.obstacleTo(w)
 	e.tokens.wanted = e.tokens.wanted || o.wantsToken()
 	e.lanes.pacing = e.lanes.pacing || o.reason == "" && o.until > 0 && o.until-e.now <= shortPaceMs
-	return !o.stands && !e.callers.answering.Has(w)
+	return !o.stands && !e.callers.answering.Contains(w)
 }
 
 func (e *Engine) obstacleTo(w *queue.Write) obstacle {
@@ -81,7 +81,7 @@ func (e *Engine) obstacleTo(w *queue.Write) obstacle {
 	if o := e.obstacleOn(route, w.Owner); o.stands || route == nil {
 		return o
 	}
-	if w.Setback > 0 {
+	if w.Failures > 0 {
 		if h, ok := e.held(writeHold(w)); ok && h.Network {
 			return obstacle{true, offline, "network", h.Until}
 		} else if ok {
@@ -142,18 +142,18 @@ func (e *Engine) disarm(w *queue.Write) {
 // armIfNear arms a write that is about to be stored, if it is likely to go out right after.
 func (e *Engine) armIfNear(w *queue.Write) {
 	lane := e.queue.Account(w.Owner).Lane(w.Lane)
-	if !e.queue.Has(w) || len(w.Parents) > 0 || int64(len(e.lanes.armed)) >= 2*e.config.Concurrency {
+	if !e.queue.Contains(w) || len(w.Parents) > 0 || int64(len(e.lanes.armed)) >= 2*e.config.Concurrency {
 		return
 	}
-	if lane.Line[0] == w && !e.obstacleTo(w).stands {
+	if lane.Waiting[0] == w && !e.obstacleTo(w).stands {
 		e.arm(w)
 	}
 }
 
 func (e *Engine) staysArmed(w *queue.Write) bool {
-	if !e.queue.Has(w) || w.State != queue.Queued {
-		return e.queue.Has(w) && (w.State == queue.Running || w.State == queue.Storing)
+	if !e.queue.Contains(w) || w.State != queue.Queued {
+		return e.queue.Contains(w) && (w.State == queue.Running || w.State == queue.Storing)
 	}
 	lane := e.queue.Account(w.Owner).Lane(w.Lane)
-	return lane.Line[0] == w && (lane.Running != nil || w.Pending)
+	return lane.Waiting[0] == w && (lane.Running != nil || w.Locked)
 }

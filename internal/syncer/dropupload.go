@@ -13,11 +13,11 @@ type droppedUploads struct {
 }
 
 func (e *Engine) dropUpload(w *queue.Write) {
-	if w.Has().UploadURL == "" {
+	if w.Details().UploadURL == "" {
 		return
 	}
 	dropped := &queue.Write{Seq: e.nextSeq(), ID: w.ID, Owner: w.Owner, Method: w.Method, URL: w.URL, Headers: w.Headers, Options: e.optionsOf(w)}
-	dropped.Set().UploadURL = w.Has().UploadURL
+	dropped.EditDetails().UploadURL = w.Details().UploadURL
 	e.dropped.all = append(e.dropped.all, dropped)
 	e.saveNote(droppedNote+queue.Key(dropped.Seq), dropped.Record())
 }
@@ -48,7 +48,7 @@ func (e *Engine) askToDropUploads() {
 			forget()
 			return
 		}
-		request := Request{Method: "DELETE", URL: w.Has().UploadURL, Headers: uploadHeaders(w, route), Options: w.Options, TimeoutMs: route.TimeoutMs}
+		request := Request{Method: "DELETE", URL: w.Details().UploadURL, Headers: uploadHeaders(w, route), Options: w.Options, TimeoutMs: route.TimeoutMs}
 		if queue.Origin(request.URL) == queue.Origin(w.URL) {
 			request.Headers = e.signed(route, request.Headers)
 		}
@@ -58,13 +58,13 @@ func (e *Engine) askToDropUploads() {
 			d.asking = false
 			e.jobs--
 			v := judgeAnswer(route, answer, e.now)
-			if w.Setback++; v.outcome == Done || v.outcome == Reject && answer.Status != 423 || w.Setback == maxDropTries {
+			if w.Failures++; v.outcome == Done || v.outcome == Reject && answer.Status != 423 || w.Failures == maxDropTries {
 				forget()
 				return
 			}
 			e.obeyRetryAfter(w.URL, v)
 			e.saveNote(droppedNote+queue.Key(w.Seq), w.Record())
-			e.hold(holdName{kind: holdDrop}, e.backoff(w.Setback), v.network)
+			e.hold(holdName{kind: holdDrop}, e.backoff(w.Failures), v.network)
 		})
 		return
 	}

@@ -47,7 +47,7 @@ type Engine struct {
 
 	lastTexts [6]string // see intern
 
-	reading       queue.Line // caught, and waiting for their bodies
+	reading       queue.List // caught, and waiting for their bodies
 	watchingReads bool
 	behindTwins   []behindTwin
 

@@ -125,7 +125,7 @@ func (e *Engine) checkIDs(w *queue.Write, maybeRepeat bool, proceed func()) {
 			if parents[id] = e.queue.Named(id, w); parents[id] == nil {
 				ids = append(ids, id)
 			} else {
-				parents[id].Wanted = true
+				parents[id].NeedsReceipt = true
 			}
 		}
 		e.lookUp(ids, func(found map[queue.ID]*queue.Write, err error) {

@@ -17,7 +17,7 @@ const (
 // coalesce lets a write that has come to rest replace earlier ones. Bodies finish reading in any order,
 // so a later write may be waiting to replace it in turn.
 func (e *Engine) coalesce(w *queue.Write) {
-	if !e.backlog.loaded || !e.queue.Has(w) {
+	if !e.backlog.loaded || !e.queue.Contains(w) {
 		return
 	}
 	if route := e.route(w); route == nil || !route.Coalesce || route.uploads(w) {
@@ -46,7 +46,7 @@ func (e *Engine) absorbEarlier(w *queue.Write) (absorbed bool) {
 func (e *Engine) replaceable(w *queue.Write) *queue.Write {
 	// Until a handover is carried out, writes with one owner may be of two accounts.
 	// At a full quota a merge could not be stored, and after a kill the replaced write would go out last.
-	if !e.queue.Has(w) || w.Pending || len(e.session.Handovers) > 0 || e.journal.full {
+	if !e.queue.Contains(w) || w.Locked || len(e.session.Handovers) > 0 || e.journal.full {
 		return nil
 	}
 	return e.queue.Replaceable(w, func(other *queue.Write) bool { return e.route(other) == e.route(w) })
@@ -76,18 +76,18 @@ func (e *Engine) mergePatch(old, w *queue.Write) {
 	if old.Size() > maxPatchBytes || w.Size() > maxPatchBytes || !queue.IsText(w.Headers.Get("content-type")) {
 		return
 	}
-	oldBody, oldEdits, edits := old.BodyID, len(old.Has().Edits), len(w.Has().Edits)
+	oldBody, oldEdits, edits := old.BodyID, len(old.Details().Edits), len(w.Details().Edits)
 	e.setPending(old, true)
 	e.setPending(w, true)
 	finish := func(body *newBody) {
 		e.setPending(old, false)
 		e.setPending(w, false)
-		unchanged := old.BodyID == oldBody && len(old.Has().Edits) == oldEdits && len(w.Has().Edits) == edits
+		unchanged := old.BodyID == oldBody && len(old.Details().Edits) == oldEdits && len(w.Details().Edits) == edits
 		if body != nil && unchanged && e.replaceable(w) == old {
 			e.fold(old, w)
 			e.dropMergedBody(w)
 			e.replaceBody(w, body)
-			w.Unsaved = true
+			w.Dirty = true
 			e.sift(w)
 			e.save(w)
 			e.link(w)
@@ -129,7 +129,7 @@ func (e *Engine) bodyText(w *queue.Write, done func([]byte)) {
 // writes, and by what. That write tells the one after it, so a long chain costs one record a step.
 // The answer is nil if w was not delivered.
 func (e *Engine) passOnVersion(w *queue.Write, route *Route, answer *Answer) {
-	version := w.Has().Version
+	version := w.Details().Version
 	switch {
 	case answer == nil:
 	case route.ChainETag:
@@ -140,9 +140,9 @@ func (e *Engine) passOnVersion(w *queue.Write, route *Route, answer *Answer) {
 	if version == "" {
 		return
 	}
-	if next := e.queue.NextToResource(w); next != nil && !next.Tried && next.State != queue.Running {
-		next.Set().Version, next.Set().Outdated = version, w.Has().Outdated
-		if next.Unsaved = true; next.State != queue.Storing {
+	if next := e.queue.NextToResource(w); next != nil && !next.Attempted && next.State != queue.Running {
+		next.EditDetails().Version, next.EditDetails().Outdated = version, w.Details().Outdated
+		if next.Dirty = true; next.State != queue.Storing {
 			e.save(next)
 		}
 	}
@@ -154,7 +154,7 @@ func (e *Engine) catchUpVersion(a *attempt, stored queue.Bytes, done func()) {
 	if route.ChainETag {
 		// No If-Match, or *, asks for no version.
 		if old := w.Headers.Get("if-match"); old != "" && old != "*" && isOutdated(w, old) {
-			w.Headers, w.Unsaved = w.Headers.With("if-match", w.Has().Version), true
+			w.Headers, w.Dirty = w.Headers.With("if-match", w.Details().Version), true
 		}
 	}
 	if route.ChainTo == "" || w.BodySize > maxChainedBytes {
@@ -162,7 +162,7 @@ func (e *Engine) catchUpVersion(a *attempt, stored queue.Bytes, done func()) {
 		return
 	}
 	contents(stored, func(text []byte, _ error) {
-		if edit, old, ok := versionEdit(jsontext.Parse(text), route.ChainTo, w.Has().Version); ok && isOutdated(w, old) {
+		if edit, old, ok := versionEdit(jsontext.Parse(text), route.ChainTo, w.Details().Version); ok && isOutdated(w, old) {
 			w.AddEdit(edit)
 		}
 		done()
@@ -172,7 +172,7 @@ func (e *Engine) catchUpVersion(a *attempt, stored queue.Bytes, done func()) {
 // isOutdated reports whether the version that w names is to be replaced. It also notes the version
 // that w goes out with, which w's own success will outdate.
 func isOutdated(w *queue.Write, version string) bool {
-	more := w.Set()
+	more := w.EditDetails()
 	outdated := more.Version != "" && more.Version != version && slices.Contains(more.Outdated, version)
 	if outdated {
 		version = more.Version

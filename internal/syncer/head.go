@@ -102,7 +102,7 @@ func (s *spans) bind(f *jsontext.Form, name string) {
 	})
 }
 
-func (s spans) with(writes queue.Line) spans {
+func (s spans) with(writes queue.List) spans {
 	for _, w := range writes {
 		if last := len(s) - 1; last >= 0 && s[last].To+1 == w.Seq {
 			s[last].To++

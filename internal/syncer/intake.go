@@ -25,7 +25,7 @@ func (e *Engine) Catch(in Incoming) {
 	hasRoom := e.takePlace(w, in.Caller, e.route(w).RespondWithinMs)
 	e.reading = e.reading.With(w)
 	in.Read(func(body queue.Bytes, err error) {
-		if !e.reading.Has(w) {
+		if !e.reading.Contains(w) {
 			e.jobs++
 		}
 		if e.reading = e.reading.Without(w); err != nil {
@@ -48,7 +48,7 @@ func (e *Engine) watchReading() {
 		for _, w := range e.reading.Copy() {
 			route := e.route(w)
 			caughtAt := e.callers.of[w][0].deadline - route.RespondWithinMs // steady, unlike Created
-			if e.queue.Has(w) && e.steady-caughtAt >= route.TimeoutMs {
+			if e.queue.Contains(w) && e.steady-caughtAt >= route.TimeoutMs {
 				e.queue.Remove(w)
 				e.reading = e.reading.Without(w)
 				e.jobs--
@@ -104,7 +104,7 @@ func (e *Engine) storeWrite(w *queue.Write, bytes queue.Bytes, hasRoom bool, can
 			e.refuse(w, unreadableBody(err))
 			return
 		}
-		w.Print = print
+		w.Fingerprint = print
 		e.unlessRepeat(w, bytes, func() {
 			if !hasRoom {
 				cannotStore(queueFull)
@@ -158,7 +158,7 @@ func (e *Engine) offerWrite(w *queue.Write, body *newBody, cannotStore func(*ref
 
 // accept starts a write's life in the queue. From here on it cannot be refused.
 func (e *Engine) accept(w *queue.Write) {
-	if !e.queue.Has(w) {
+	if !e.queue.Contains(w) {
 		w.State = queue.Queued
 		if e.backlog.loaded {
 			e.admitStored(w)
@@ -177,7 +177,7 @@ func (e *Engine) withdraw(w *queue.Write) []caller {
 	e.jobs--
 	e.ownTokens.release(w.Token)
 	e.backlog.early = e.backlog.early.Without(w)
-	if e.queue.Has(w) {
+	if e.queue.Contains(w) {
 		e.queue.Remove(w)
 		// If w was a repetition, what they need has a receipt.
 		for _, child := range e.queue.Children(w.ID) {

@@ -24,7 +24,7 @@ const (
 type journal struct {
 	facts   []queue.Op
 	frees   []queue.Op // the deletions among the facts that are right without the rest
-	gone    queue.Line // writes that have left, and whose record and body are yet to be deleted
+	gone    queue.List // writes that have left, and whose record and body are yet to be deleted
 	offers  []*offer
 	waiters []waiter
 
@@ -135,8 +135,8 @@ func (j *journal) offer(ops func() []queue.Op, done func(error)) {
 
 func (e *Engine) save(w *queue.Write) {
 	e.journal.add(queue.Put(queue.Writes, queue.Key(w.Seq), w.Record()))
-	if w.Unsaved {
-		w.Unsaved, w.SavedBy = false, e.journal.next()
+	if w.Dirty {
+		w.Dirty, w.SavedBy = false, e.journal.next()
 	}
 }
 

@@ -94,7 +94,7 @@ func parseReceipt(row queue.Row) *queue.Write {
 
 // sift keeps out of a new write's record the UUIDs that are known to be no temporary ids.
 func (e *Engine) sift(w *queue.Write) {
-	e.queue.Sift(w)
+	e.queue.FindParents(w)
 	w.KeepMentions(func(id queue.ID) bool { return *e.head.receiptsLike(id) || slices.Contains(w.Parents, id) })
 }
 
@@ -119,7 +119,7 @@ func (e *Engine) lookUpForLink(w *queue.Write, unknown []queue.ID, problem error
 			e.after(storageRetryMs, func() { e.lookUpForLink(w, unknown, problem) })
 			return
 		}
-		if !e.queue.Has(w) {
+		if !e.queue.Contains(w) {
 			e.setPending(w, false)
 			return
 		}
@@ -173,7 +173,7 @@ func (e *Engine) tellChildren(parent queue.ID, receipt *queue.Write) {
 // failDependants fails a write that can never be sent, and all that depend on it, however deep.
 func (e *Engine) failDependants(first *queue.Write, problem string) {
 	e.fail(first, dependencyFailed, problem, nil)
-	for todo := (queue.Line{first}); len(todo) > 0; todo = todo[1:] {
+	for todo := (queue.List{first}); len(todo) > 0; todo = todo[1:] {
 		for _, member := range e.queue.Group(todo[0]) {
 			for _, child := range e.queue.Children(member.ID) {
 				if child.State.Waiting() {

@@ -16,9 +16,9 @@ func (e *Engine) listed(w *queue.Write) *jsontext.Object {
 	}
 	o := e.summary(new(jsontext.Object), w).Int("position", w.Seq).Raw("headers", w.Headers.Without("authorization").JSON()).
 		Int("timestamp", w.Created).Int("retries", w.Retries).Str("state", w.State.String()).
-		OptStr("reason", w.Has().Reason).OptStr("error", w.Has().Error).Bool("maybeApplied", w.MaybeApplied).
+		OptStr("reason", w.Details().Reason).OptStr("error", w.Details().Error).Bool("maybeApplied", w.MaybeApplied).
 		Raw("dependsOn", jsontext.List(parents)).Str("lane", w.Lane).Int("bodySize", w.Size())
-	if w.State == queue.Queued && w.Has().Reason != "" {
+	if w.State == queue.Queued && w.Details().Reason != "" {
 		o.OptInt("nextAttemptAt", e.obstacleTo(w).until)
 	}
 	return o
@@ -62,7 +62,7 @@ type listing struct {
 	withBody bool
 }
 
-func (l *listing) line() queue.Line {
+func (l *listing) line() queue.List {
 	if state, ok := queue.ParseState(l.state); ok {
 		return l.account.ByState[state]
 	}
@@ -98,7 +98,7 @@ func (e *Engine) listFrom(l *listing, after int64) {
 }
 
 // loadBodies gives no body for a write that has left meanwhile.
-func (e *Engine) loadBodies(writes queue.Line, done func([]Body)) {
+func (e *Engine) loadBodies(writes queue.List, done func([]Body)) {
 	bodies, left := make([]Body, len(writes)), len(writes)+1
 	loaded := func() {
 		if left--; left == 0 {
@@ -149,8 +149,8 @@ func (e *Engine) getRequest(m Message) *refusal {
 			return
 		}
 		w = e.queue.Survivor(w)
-		detail := e.listed(w).OptRaw("serverId", exactly(w.Has().ServerID))
-		e.loadBodies(queue.Line{w}, func(bodies []Body) {
+		detail := e.listed(w).OptRaw("serverId", exactly(w.Details().ServerID))
+		e.loadBodies(queue.List{w}, func(bodies []Body) {
 			// The kept answer may be in a commit that is still under way.
 			e.journal.then(func(error) {
 				e.readFor(m.Reply, []queue.Query{queue.One(queue.Responses, queue.Key(w.Seq))}, func(results [][]queue.Row) {

@@ -22,9 +22,9 @@ type backlog struct {
 
 	end     int64      // the last position that an earlier worker may have used
 	gone    spans      // rows that it left to be deleted
-	early   queue.Line // caught while loading; they join the queue behind it
-	merged  queue.Line
-	damaged queue.Line
+	early   queue.List // caught while loading; they join the queue behind it
+	merged  queue.List
+	damaged queue.List
 	stored  int64 // how many writes the head said there were
 	waiting []func()
 	// repeats were still being stored when their id turned up in the backlog. They stay repeats if that write leaves.
@@ -160,7 +160,7 @@ func (e *Engine) loadWrite(row queue.Row) {
 	e.ownTokens.use(w.Token)
 	e.intern(w)
 	if e.head.Armed.has(w.Seq) && w.State == queue.Queued && !w.MaybeApplied {
-		w.Tried, w.MaybeApplied = true, true
+		w.Attempted, w.MaybeApplied = true, true
 		e.save(w)
 	}
 	e.admitStored(w)
@@ -190,7 +190,7 @@ func (e *Engine) setAside(seq int64) {
 		id[15-i] = byte(seq >> (8 * i))
 	}
 	w := &queue.Write{Seq: seq, ID: id, Owner: e.session.Owner, Method: "POST", State: queue.Failed, BodyID: seq}
-	w.Set().Reason, w.Set().Error = unreadable, "Its stored record is damaged, so it has been set aside."
+	w.EditDetails().Reason, w.EditDetails().Error = unreadable, "Its stored record is damaged, so it has been set aside."
 	e.queue.Add(w)
 	e.backlog.damaged = append(e.backlog.damaged, w)
 	if !e.head.Damaged.has(seq) {

@@ -145,7 +145,7 @@ func (b *newBody) giveTo(w *queue.Write) {
 func (e *Engine) replaceBody(w *queue.Write, b *newBody) {
 	e.queue.Unlink(w)
 	e.queue.Change(w, func() {
-		w.Mentions, w.Set().Edits = queue.URLMentions(w.URL), nil
+		w.Mentions, w.EditDetails().Edits = queue.URLMentions(w.URL), nil
 		b.giveTo(w)
 	})
 	e.journal.add(b.lastOps()...)

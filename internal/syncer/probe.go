@@ -15,8 +15,8 @@ func (e *Engine) probe(a *attempt, done func(spend bool)) {
 	w, route := a.write, a.route
 	e.setPending(w, true)
 	finish := func(spend bool, problem string) {
-		if e.setPending(w, false); e.queue.Has(w) && w.State.Waiting() {
-			w.Set().Error += problem
+		if e.setPending(w, false); e.queue.Contains(w) && w.State.Waiting() {
+			w.EditDetails().Error += problem
 			done(spend)
 		}
 	}
@@ -47,7 +47,7 @@ func (e *Engine) probe(a *attempt, done func(spend bool)) {
 					return
 				}
 				// A gateway's error page has no CORS headers either. Where CORS has worked before, that is likelier.
-				finish(w.Setback > outageSetbacks || !e.hasDelivered(route), likely)
+				finish(w.Failures > outageSetbacks || !e.hasDelivered(route), likely)
 			})
 		}
 	})
@@ -68,8 +68,8 @@ func (e *Engine) setPending(w *queue.Write, pending bool) {
 	} else {
 		e.jobs--
 	}
-	if e.queue.Has(w) {
-		e.queue.Change(w, func() { w.Pending = pending })
+	if e.queue.Contains(w) {
+		e.queue.Change(w, func() { w.Locked = pending })
 	}
 }
 

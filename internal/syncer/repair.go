@@ -29,7 +29,7 @@ func (e *Engine) discard(m Message) *refusal {
 	default:
 		e.release(w, waiting)
 		e.log(w, discarded)
-		w.Set().Reason, w.Set().Error = discarded, "The app discarded it."
+		w.EditDetails().Reason, w.EditDetails().Error = discarded, "The app discarded it."
 		e.reportFailure(w, nil, false)
 		e.passOnVersion(w, nil, nil)
 		e.dropUpload(w)
@@ -55,7 +55,7 @@ func (e *Engine) retry(m Message) *refusal {
 		return notFound(t.id)
 	case !w.State.Stuck():
 		return wrongState(w, "only a failed or conflicting write can be retried")
-	case w.URL == "" || w.Has().Reason == unreadable && m.Body == nil:
+	case w.URL == "" || w.Details().Reason == unreadable && m.Body == nil:
 		return wrongState(w, "is damaged: send it again with its body, or discard it")
 	}
 	headers, err := w.Headers.Changed(string(jsontext.Parse([]byte(m.Fields)).Get("headers").Raw))
@@ -82,7 +82,7 @@ func (e *Engine) retryWithBody(w *queue.Write, headers queue.Headers, m Message)
 	e.jobs++
 	finish := func(body *newBody, problem *refusal) {
 		e.jobs--
-		if problem == nil && (!e.queue.Has(w) || !w.State.Stuck() || e.pull.epoch != epoch || w.BodyID != bodyID) {
+		if problem == nil && (!e.queue.Contains(w) || !w.State.Stuck() || e.pull.epoch != epoch || w.BodyID != bodyID) {
 			problem = &refusal{"wrong-state", "The write " + w.ID.String() + " was retried or discarded meanwhile, or the account changed."}
 		}
 		if problem == nil && body != nil {
@@ -110,7 +110,7 @@ func (e *Engine) retryWithBody(w *queue.Write, headers queue.Headers, m Message)
 
 // isBodyOf compares with w's body both as the app wrote it and as it is sent.
 func (e *Engine) isBodyOf(w *queue.Write, body queue.Bytes, done func(bool)) {
-	edits := slices.Clone(w.Has().Edits)
+	edits := slices.Clone(w.Details().Edits)
 	e.loadStored(w, func(stored queue.Bytes, _ error) {
 		sameBody(typedBody{bytes: stored}, typedBody{bytes: body}, func(same bool) {
 			if same || len(edits) == 0 {
@@ -146,21 +146,21 @@ func (e *Engine) correct(w *queue.Write, headers queue.Headers, body *newBody) {
 	headers = w.Headers
 	if body != nil {
 		e.dropUpload(w)
-		w.Set().UploadURL, w.Set().Uploaded, w.Set().OriginalSize = "", 0, 0
+		w.EditDetails().UploadURL, w.EditDetails().Uploaded, w.EditDetails().OriginalSize = "", 0, 0
 		e.dropBody(w)
 		e.replaceBody(w, body)
 	}
 	// The server may have filed its refusal under the old key, and would only repeat it.
 	if route != nil && (body != nil || !w.MaybeApplied) {
 		chosen := headers.Get(route.KeyHeader)
-		w.Tried, w.MaybeApplied = false, false
+		w.Attempted, w.MaybeApplied = false, false
 		e.renewKey(w, route)
 		if chosen != "" && chosen != old.Get(route.KeyHeader) {
 			e.queue.Change(w, func() { w.Key, w.AppKey, w.Headers = chosen, true, headers })
 		}
 	}
-	if w.Tried || body != nil || headers != old { // the app's correction, or what was sent, is the version to go by
-		w.Set().Version = ""
+	if w.Attempted || body != nil || headers != old { // the app's correction, or what was sent, is the version to go by
+		w.EditDetails().Version = ""
 	}
 	e.requeue(w)
 }
@@ -172,14 +172,14 @@ func (e *Engine) renewKey(w *queue.Write, route *Route) {
 		}
 		w.Key, w.AppKey = `"`+e.host.NewID().String()+`"`, false
 	})
-	w.Unsaved = true
+	w.Dirty = true
 }
 
 // requeue gives a stuck write its old place and its retries back.
 func (e *Engine) requeue(w *queue.Write) {
-	more := w.Set()
+	more := w.EditDetails()
 	more.Reason, more.Error, more.Requeued, more.Restarts = "", "", e.now, 0
-	w.Retries, w.Setback, w.Unsaved = 0, 0, true
+	w.Retries, w.Failures, w.Dirty = 0, 0, true
 	e.journal.free(queue.Delete(queue.Responses, queue.Key(w.Seq), queue.Key(w.Seq)))
 	e.queue.Move(w, queue.Queued)
 	e.sift(w)

@@ -16,9 +16,9 @@ const redispatchMs = 5000
 // orphans are the writes whose callers the last worker left unanswered. Chromium dispatches those fetches
 // again, with nothing to tell them from new ones. Taken as new, they would be applied twice.
 type orphans struct {
-	byName    map[orphanName]queue.Line
+	byName    map[orphanName]queue.List
 	bodies    map[*queue.Write]queue.Bytes // read at the start, since the write may leave before its fetch comes
-	unclaimed queue.Line
+	unclaimed queue.List
 	lastSeq   int64 // the last position that such a fetch can have
 	// owners are who was signed in when the last worker stopped, and whoever it was about to sign in.
 	owners []int64
@@ -41,10 +41,10 @@ func (e *Engine) findOrphans(done func(error)) {
 	}
 	e.store.Read(queries, func(results [][]queue.Row, err error) {
 		o := &e.orphans
-		*o = orphans{byName: map[orphanName]queue.Line{}, bodies: map[*queue.Write]queue.Bytes{}, lastSeq: never, owners: []int64{e.session.Owner}}
+		*o = orphans{byName: map[orphanName]queue.List{}, bodies: map[*queue.Write]queue.Bytes{}, lastSeq: never, owners: []int64{e.session.Owner}}
 		for _, row := range slices.Concat(results...) {
 			if w, err := queue.ParseRecord(row.Text); err == nil && w.Page != "" && !e.backlog.gone.has(w.Seq) {
-				name := orphanName{w.Page, w.Print}
+				name := orphanName{w.Page, w.Fingerprint}
 				o.byName[name], o.unclaimed = o.byName[name].With(w), o.unclaimed.With(w)
 			}
 		}
@@ -75,7 +75,7 @@ func (e *Engine) loadOrphanBodies(done func()) {
 
 // unlessRepeat calls store if w is a new write. Otherwise it answers w's caller.
 func (e *Engine) unlessRepeat(w *queue.Write, body queue.Bytes, store func()) {
-	candidates := e.orphans.byName[orphanName{w.Page, w.Print}].Copy()
+	candidates := e.orphans.byName[orphanName{w.Page, w.Fingerprint}].Copy()
 	if w.Seq > e.orphans.lastSeq {
 		candidates = nil
 	}
@@ -89,16 +89,16 @@ func (e *Engine) unlessRepeat(w *queue.Write, body queue.Bytes, store func()) {
 }
 
 // joinOrphan answers w's caller with the write that the last worker stored for this very fetch.
-func (e *Engine) joinOrphan(w *queue.Write, body queue.Bytes, candidates queue.Line, otherwise func()) {
-	o, name := &e.orphans, orphanName{w.Page, w.Print}
-	i := slices.IndexFunc(candidates, func(orphan *queue.Write) bool { return o.byName[name].Has(orphan) && e.couldBeOrphan(w, orphan) })
+func (e *Engine) joinOrphan(w *queue.Write, body queue.Bytes, candidates queue.List, otherwise func()) {
+	o, name := &e.orphans, orphanName{w.Page, w.Fingerprint}
+	i := slices.IndexFunc(candidates, func(orphan *queue.Write) bool { return o.byName[name].Contains(orphan) && e.couldBeOrphan(w, orphan) })
 	if i < 0 {
 		otherwise()
 		return
 	}
 	orphan := candidates[i]
 	sameBody(typedBody{bytes: o.bodies[orphan]}, typedBody{bytes: body}, func(same bool) {
-		if !same || !o.byName[name].Has(orphan) {
+		if !same || !o.byName[name].Contains(orphan) {
 			e.joinOrphan(w, body, candidates[i+1:], otherwise)
 			return
 		}
@@ -132,7 +132,7 @@ func (e *Engine) resumeBehindTwins() {
 	all := e.behindTwins
 	e.behindTwins = nil
 	for _, b := range all {
-		if b.twin.State == queue.Storing && e.queue.Has(b.twin) {
+		if b.twin.State == queue.Storing && e.queue.Contains(b.twin) {
 			e.behindTwins = append(e.behindTwins, b)
 		} else {
 			b.resume()
@@ -145,7 +145,7 @@ var keyReused = &refusal{"key-reused", "A waiting write has this idempotency key
 // joinTwin hands w's caller to the stored write that has the same key from the app.
 func (e *Engine) joinTwin(w *queue.Write, body queue.Bytes, otherwise func()) {
 	again := func() { e.joinTwin(w, body, otherwise) }
-	twin := e.queue.Twin(w)
+	twin := e.queue.SameKey(w)
 	if !w.AppKey || twin == nil {
 		otherwise()
 		return
@@ -157,7 +157,7 @@ func (e *Engine) joinTwin(w *queue.Write, body queue.Bytes, otherwise func()) {
 	e.loadOriginal(twin, func(stored queue.Bytes, err error) {
 		sameBody(typedBody{stored, twin.Headers.Get("content-type")}, typedBody{body, w.Headers.Get("content-type")}, func(same bool) {
 			switch nowID, _ := twin.OriginalBody(); {
-			case e.queue.Twin(w) != twin || nowID != bodyID: // it has left, or has been corrected
+			case e.queue.SameKey(w) != twin || nowID != bodyID: // it has left, or has been corrected
 				again()
 			case err != nil: // it is damaged, and this may be the only good copy
 				otherwise()
@@ -168,7 +168,7 @@ func (e *Engine) joinTwin(w *queue.Write, body queue.Bytes, otherwise func()) {
 					c.Stored(twin.ID)
 					e.join(twin, c)
 				}
-				if survivor := e.queue.Survivor(twin); survivor.State.Stuck() && !survivor.Pending {
+				if survivor := e.queue.Survivor(twin); survivor.State.Stuck() && !survivor.Locked {
 					e.requeue(survivor)
 				}
 			}
@@ -179,9 +179,9 @@ func (e *Engine) joinTwin(w *queue.Write, body queue.Bytes, otherwise func()) {
 // dropMergedBody is for a body that a merge has made needless. It stays on the disk, until its write
 // leaves, if a repeat may have to be compared with it.
 func (e *Engine) dropMergedBody(w *queue.Write) {
-	mayRepeat := w.AppKey || len(e.callers.of[w]) > 0 || e.callers.answering.Has(w) || e.orphans.lastSeq == never
+	mayRepeat := w.AppKey || len(e.callers.of[w]) > 0 || e.callers.answering.Contains(w) || e.orphans.lastSeq == never
 	if mayRepeat && w.BodyID == w.Seq {
-		w.Set().OriginalSize = w.BodySize
+		w.EditDetails().OriginalSize = w.BodySize
 	} else {
 		e.dropBody(w)
 	}

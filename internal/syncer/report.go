@@ -29,8 +29,8 @@ func (e *Engine) reportDelivery(w *queue.Write, answer *Answer, serverID string)
 
 // reportFailure tells of the Reason that w has now.
 func (e *Engine) reportFailure(w *queue.Write, answer *Answer, willRetry bool) {
-	kept, more := e.kept(answer), w.Has()
-	group := queue.Line{w}
+	kept, more := e.kept(answer), w.Details()
+	group := queue.List{w}
 	if !willRetry {
 		group = e.queue.Group(w)
 	}
@@ -92,7 +92,7 @@ func (a *Answer) redact(text string) string {
 func (a *attempt) serverID(answer *Answer) string {
 	location := answer.Location
 	if a.upload != nil {
-		location = a.write.Has().UploadURL
+		location = a.write.Details().UploadURL
 	} else {
 		root := jsontext.Parse(firstBytes(answer.Body, maxSearchBytes))
 		id := root.Pointer(a.route.ServerID)

@@ -69,7 +69,7 @@ func (e *Engine) deliver(a *attempt, answer *Answer, direct bool) {
 		e.remove(old, queue.Discarded, "")
 	}
 	serverID := ""
-	if !direct || w.Wanted {
+	if !direct || w.NeedsReceipt {
 		serverID = a.serverID(answer)
 	}
 	if direct {
@@ -113,23 +113,23 @@ func (e *Engine) setBack(a *attempt, v verdict, answer *Answer) {
 	e.endAttempt(a)
 	e.holdLanes()
 	w.MaybeApplied = w.MaybeApplied || v.maybeApplied
-	w.Set().Error = v.problem
+	w.EditDetails().Error = v.problem
 	spend := v.outcome == Retry
 	switch {
 	case v.outcome == Auth:
-		w.Set().Reason = authFailed
+		w.EditDetails().Reason = authFailed
 		spend = e.credentialRefused(a.credential)
 		e.release(w, authFailed)
 	case v.network:
-		w.Set().Reason = networkError
+		w.EditDetails().Reason = networkError
 		e.release(w, offline)
 	default:
-		w.Set().Reason = serverError
+		w.EditDetails().Reason = serverError
 		e.release(w, serverError)
 	}
 	if !e.obeyRetryAfter(w.URL, v) && v.outcome != Auth {
-		w.Setback++
-		e.hold(writeHold(w), max(e.backoff(w.Setback), v.retryAfterMs), v.network)
+		w.Failures++
+		e.hold(writeHold(w), max(e.backoff(w.Failures), v.retryAfterMs), v.network)
 	}
 	if v.network {
 		e.save(w)
@@ -150,9 +150,9 @@ func (e *Engine) tryLater(a *attempt, spend bool, answer *Answer) {
 		e.save(w)
 		e.reportFailure(w, answer, true)
 	case answer != nil && answer.Status == 409:
-		e.fail(w, conflict, w.Has().Error, answer)
+		e.fail(w, conflict, w.Details().Error, answer)
 	default:
-		e.fail(w, maxRetries, w.Has().Error+" It has no retries left.", answer)
+		e.fail(w, maxRetries, w.Details().Error+" It has no retries left.", answer)
 	}
 }
 
@@ -162,7 +162,7 @@ func (e *Engine) fail(w *queue.Write, reason, problem string, answer *Answer) {
 	e.log(w, reason+": "+problem)
 	e.holdLanes()
 	e.journal.worthRoom = true
-	w.Set().Reason, w.Set().Error = reason, problem
+	w.EditDetails().Reason, w.EditDetails().Error = reason, problem
 	if reason == conflict {
 		e.queue.Move(w, queue.Conflict)
 	} else {
@@ -181,7 +181,7 @@ func (e *Engine) fail(w *queue.Write, reason, problem string, answer *Answer) {
 // remove takes a write out of the outbox, and leaves a receipt for each id that it stood for.
 func (e *Engine) remove(w *queue.Write, state queue.State, serverID string) {
 	for _, member := range e.queue.Group(w) {
-		member.Wanted = true
+		member.NeedsReceipt = true
 	}
 	e.forget(w, state, serverID)
 }
@@ -193,7 +193,7 @@ func (e *Engine) forget(w *queue.Write, state queue.State, serverID string) {
 	e.queue.Remove(w)
 	for _, member := range group {
 		e.dropRows(member)
-		if member.Wanted && member.URL != "" {
+		if member.NeedsReceipt && member.URL != "" {
 			receipt := member.Receipt(state, serverID, e.now)
 			e.saveReceipt(receipt)
 			e.tellChildren(member.ID, receipt)
@@ -213,7 +213,7 @@ func (e *Engine) dropRows(w *queue.Write) {
 	if w.State.Stuck() {
 		e.journal.free(queue.Delete(queue.Responses, queue.Key(w.Seq), queue.Key(w.Seq)))
 	}
-	if w.Setback > 0 {
+	if w.Failures > 0 {
 		e.endHold(writeHold(w))
 	}
 }

@@ -112,10 +112,10 @@ func (e *Engine) hasSendableWork() bool {
 func (e *Engine) waitingFor() (what string, next int64) {
 	oldest := int64(never)
 	for _, lane := range e.queue.Account(e.session.Owner).Lanes() {
-		if lane.Running != nil || lane.Line[0].State != queue.Queued {
+		if lane.Running != nil || lane.Waiting[0].State != queue.Queued {
 			continue
 		}
-		w := lane.Line[0]
+		w := lane.Waiting[0]
 		o := e.obstacleTo(w)
 		if o.waitingFor != "" && w.Seq < oldest {
 			what, oldest = o.waitingFor, w.Seq

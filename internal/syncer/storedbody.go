@@ -82,7 +82,7 @@ func (e *Engine) fetchChunks(keys ...string) {
 }
 
 // fetchAhead reads the bodies of the next writes together, once the first of them is not at hand.
-func (e *Engine) fetchAhead(next queue.Line) {
+func (e *Engine) fetchAhead(next queue.List) {
 	var keys []string
 	size := int64(0)
 	for _, w := range next[:min(len(next), readAhead)] {
@@ -179,7 +179,7 @@ func (e *Engine) loadWhole(bodyID, size int64, done func(queue.Bytes, error)) {
 
 // loadBody gives a write's body as it is sent.
 func (e *Engine) loadBody(w *queue.Write, done func(queue.Bytes, error)) {
-	edits := append([]queue.Edit(nil), w.Has().Edits...)
+	edits := append([]queue.Edit(nil), w.Details().Edits...)
 	e.loadStored(w, func(stored queue.Bytes, err error) { done(e.edited(stored, edits), err) })
 }
 

@@ -25,7 +25,7 @@ type upload struct {
 func (e *Engine) startUpload(a *attempt) {
 	a.upload = new(upload)
 	e.pull.uploads++
-	if w := a.write; w.Has().UploadURL == "" {
+	if w := a.write; w.Details().UploadURL == "" {
 		e.createUpload(a)
 	} else {
 		e.uploadStep(a, Request{Method: "HEAD"})
@@ -48,7 +48,7 @@ func (e *Engine) createUpload(a *attempt) {
 			return
 		}
 		a.upload.created = answer
-		w.Set().UploadURL, w.MaybeApplied, w.Unsaved = answer.Location, true, true
+		w.EditDetails().UploadURL, w.MaybeApplied, w.Dirty = answer.Location, true, true
 		e.continueUpload(a, answer)
 	})
 }
@@ -70,7 +70,7 @@ func (e *Engine) continueUpload(a *attempt, last *Answer) {
 	}
 	size := a.route.ChunkBytes
 	if size == 0 {
-		size = max(minUploadChunk, int64(queue.ChunkSize)>>min(w.Has().Slowness, 8))
+		size = max(minUploadChunk, int64(queue.ChunkSize)>>min(w.Details().Halvings, 8))
 	}
 	e.loadRange(w.BodyID, w.BodySize, u.offset, min(u.offset+size, w.BodySize), func(chunk queue.Bytes, err error) {
 		if err != nil {
@@ -85,7 +85,7 @@ func (e *Engine) continueUpload(a *attempt, last *Answer) {
 // uploadHeaders are for the upload's own URL. On another origin they hold nothing of the app's.
 func uploadHeaders(w *queue.Write, route *Route) queue.Headers {
 	var headers queue.Headers
-	if queue.Origin(w.Has().UploadURL) == queue.Origin(w.URL) {
+	if queue.Origin(w.Details().UploadURL) == queue.Origin(w.URL) {
 		headers = w.Headers.Without("content-type").Without("upload-metadata")
 		if route.KeyHeader != "" {
 			headers = headers.Without(route.KeyHeader)
@@ -97,13 +97,13 @@ func uploadHeaders(w *queue.Write, route *Route) queue.Headers {
 // uploadStep sends a HEAD or a PATCH. Either answers with the server's offset.
 func (e *Engine) uploadStep(a *attempt, request Request) {
 	w, u := a.write, a.upload
-	request.URL, request.Headers = w.Has().UploadURL, uploadHeaders(w, a.route).Overlaid(request.Headers)
+	request.URL, request.Headers = w.Details().UploadURL, uploadHeaders(w, a.route).Overlaid(request.Headers)
 	began := e.steady
 	e.exchange(a, request, func(answer *Answer) {
 		if took := e.steady - began; request.Body != nil && took > slowChunkMs {
-			w.Set().Slowness++
+			w.EditDetails().Halvings++
 		} else if request.Body != nil && answer.Failure == "" && took < slowChunkMs/4 {
-			w.Set().Slowness = max(0, w.Has().Slowness-1)
+			w.EditDetails().Halvings = max(0, w.Details().Halvings-1)
 		}
 		v := e.judge(a, answer)
 		offset, err := strconv.ParseInt(answer.Headers.Get("upload-offset"), 10, 64)
@@ -112,8 +112,8 @@ func (e *Engine) uploadStep(a *attempt, request Request) {
 		// the new creation is refused too.
 		case answer.Status == 404 || answer.Status == 410 || answer.Status == 403 && request.Method == "HEAD" && v.outcome == Reject:
 			// Under the old key, the server might hand out the same dead upload again.
-			w.Set().UploadURL, w.Set().Uploaded, w.Tried, w.MaybeApplied = "", 0, false, false
-			w.Set().Restarts++
+			w.EditDetails().UploadURL, w.EditDetails().Uploaded, w.Attempted, w.MaybeApplied = "", 0, false, false
+			w.EditDetails().Restarts++
 			e.renewKey(w, a.route)
 			v = verdict{outcome: Retry, problem: "The upload has expired, and starts again."}
 		case answer.Status == 409, answer.Status == 423: // a cut request has yet to end on the server
@@ -126,8 +126,8 @@ func (e *Engine) uploadStep(a *attempt, request Request) {
 		case request.Body != nil && offset <= u.offset:
 			v.outcome, v.problem = Retry, "The server took nothing of the chunk."
 		default:
-			if u.offset = offset; offset > w.Has().Uploaded {
-				w.Set().Uploaded, w.Retries, w.Setback = offset, w.Has().Restarts, 0
+			if u.offset = offset; offset > w.Details().Uploaded {
+				w.EditDetails().Uploaded, w.Retries, w.Failures = offset, w.Details().Restarts, 0
 			}
 			e.credentialWorks(a.credential)
 			e.continueUpload(a, answer)

@@ -105,9 +105,9 @@ func (s *sim) sawRecord(key, text string) *write {
 	switch w.state = record.State; {
 	case was == w.state:
 	case w.state == queue.Merged:
-		s.require(s.byID[record.Has().Into.String()] != nil, Stored, "%v is merged into a write that is not stored", w)
+		s.require(s.byID[record.Details().Into.String()] != nil, Stored, "%v is merged into a write that is not stored", w)
 		if w.into == nil {
-			s.sawMerge(w, s.byID[record.Has().Into.String()])
+			s.sawMerge(w, s.byID[record.Details().Into.String()])
 		}
 		return w
 	case w.state.Stuck():

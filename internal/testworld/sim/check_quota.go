@@ -39,7 +39,7 @@ func (s *sim) sawRefusedRoom(ops []queue.Op) {
 			continue
 		}
 		if record, err := queue.ParseRecord(op.Text); err == nil && record.State == queue.Merged {
-			s.sawMerge(w, s.byID[record.Has().Into.String()])
+			s.sawMerge(w, s.byID[record.Details().Into.String()])
 			s.mergedEarly = append(s.mergedEarly, w)
 		}
 	}
