@@ -9,19 +9,20 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/browser/bridge"
 	"github.com/wasm-outbox/wasm-outbox/internal/browser/idbstore"
 	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 func main() {
 	glue := js.Global().Get("wasmOutboxGlue")
-	config, err := syncer.ParseConfig(glue.Get("config").String())
+	appConfig, err := config.Parse(glue.Get("config").String())
 	if err != nil {
 		glue.Call("failed", "engine-failed", "The outbox's config is wrong: "+err.Error())
 		return
 	}
 	store := idbstore.New(glue.Get("database").String(), func(raw js.Value) { glue.Call("opened", raw) })
 	host := bridge.NewHost(glue)
-	engine := syncer.New(config, host, store)
+	engine := syncer.New(appConfig, host, store)
 
 	jsloop.Through(engine.Step)
 	jsloop.Run(func() {

@@ -73,7 +73,7 @@ func couldTell(other, w *Write, onRoute func(*Write) bool) bool {
 	return other.Lane == w.Lane && (other.Method == "POST" || !onRoute(other))
 }
 
-// Merge folds old into survivor. It stays in the queue, with no body, to get the survivor's outcome.
+// Merge merges old into survivor. It stays in the queue, with no body, to get the survivor's outcome.
 func (q *Queue) Merge(old, survivor *Write) {
 	for _, id := range old.Parents {
 		q.unlink(old, id)

@@ -14,7 +14,9 @@ type Queue struct {
 	last     *Account        // nearly every call is for the same one
 	children map[ID]List     // by parent
 	waiters  map[*Write]List // by the earlier write to their resource
-	merged   map[*Write]List // by the write that they were folded into
+	merged   map[*Write]List // by the write that they were merged into
+
+	lastTexts [6]string // see Intern
 }
 
 // An Account is the writes of one author. Nothing ties writes of two accounts.
@@ -92,6 +94,23 @@ func (q *Queue) Change(w *Write, change func()) {
 	change()
 	q.index(w, true)
 	q.release(w)
+}
+
+// SetLocked sets Locked, on a write that need not be in the queue any more.
+func (q *Queue) SetLocked(w *Write, locked bool) {
+	if q.Contains(w) {
+		q.Change(w, func() { w.Locked = locked })
+	}
+}
+
+// Intern lets a run of writes with the same headers, lane or page share one copy of the text.
+func (q *Queue) Intern(w *Write) {
+	for i, text := range [...]*string{&w.Method, (*string)(&w.Headers), &w.Options, &w.Lane, &w.Page, &w.Kind} {
+		if *text == q.lastTexts[i] {
+			*text = q.lastTexts[i]
+		}
+		q.lastTexts[i] = *text
+	}
 }
 
 // Move changes a write's state.

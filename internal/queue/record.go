@@ -121,12 +121,6 @@ func bindID(f *jsontext.Form, name string, id *ID) {
 	}
 }
 
-// ParseID reads a UUID in its usual form, in either case.
-func ParseID(text string) (ID, bool) {
-	id, err := uuid.Parse(text)
-	return id, err == nil && len(text) == idLen
-}
-
 func (w *Write) spansFit() bool {
 	end := int64(0)
 	for _, edit := range w.Details().Edits {

@@ -32,31 +32,28 @@ const LastKey = "~"
 // Key writes a number so that keys sort as numbers do.
 func Key(n int64) string {
 	const zeros = "0000000000000000"
-	digits := strconv.FormatInt(n, 10)
+	digits := Digits(n)
 	return zeros[min(len(digits), len(zeros)):] + digits
 }
+
+// Digits writes a number in decimal.
+func Digits(n int64) string { return strconv.FormatInt(n, 10) }
+
+// Number is the reverse of Key and of Digits. It gives 0 for other text.
+func Number(digits string) int64 {
+	n, _ := strconv.ParseInt(digits, 10, 64)
+	return n
+}
+
+// KeyAfter is where the page after these rows starts.
+func KeyAfter(rows []Row) string { return rows[len(rows)-1].Key + "+" }
 
 func ChunkKey(bodyID, index int64) string {
 	return Key(bodyID) + "/" + Key(index)[12:]
 }
 
 func OutcomeKey(owner, seq int64) string {
-	return strconv.FormatInt(owner, 10) + "/" + Key(seq)
-}
-
-// Bytes are held outside Go's memory, and never change.
-type Bytes interface {
-	Size() int64
-	Slice(from, to int64) Bytes
-	// Load makes the bytes readable. It calls done at once if they are.
-	Load(done func(Chunk, error))
-}
-
-// A Chunk is Bytes that can be read.
-type Chunk interface {
-	Bytes
-	// CopyTo fills p from an offset, and says how many bytes it copied.
-	CopyTo(p []byte, from int64) int
+	return Digits(owner) + "/" + Key(seq)
 }
 
 // A Row is a key and its value. A value of the wrong type reads as an empty one.
@@ -78,6 +75,8 @@ func Put(table Table, key, text string) Op { return Op{Table: table, Row: Row{Ke
 func Delete(table Table, from, through string) Op {
 	return Op{Table: table, Row: Row{Key: from}, Through: through}
 }
+
+func DeleteOne(table Table, key string) Op { return Delete(table, key, key) }
 
 // DeleteBodies deletes every chunk of the bodies with these numbers.
 func DeleteBodies(from, through int64) Op { return Delete(Bodies, Key(from), Key(through)+LastKey) }

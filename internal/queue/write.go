@@ -23,7 +23,7 @@ const (
 	// Storing writes hold their place while their body is read and committed. A kill forgets them, and
 	// nobody has been told otherwise.
 	Storing
-	// Merged writes have been folded into another, and leave with it.
+	// Merged writes have been merged into another, and leave with it.
 	Merged
 	// Done is the state of a delivered write's receipt.
 	Done
@@ -68,7 +68,7 @@ type Write struct {
 	Priority    float64
 	Created     int64  // milliseconds since the epoch
 	Page        string // the client that made it, if a fetch did
-	Fingerprint int64  // a fingerprint: another request can be this one again only if it has the same
+	Fingerprint int64  // a request that repeats this one has the same
 
 	BodyID   int64 // 0 for no body
 	BodySize int64 // as stored, before Edits
@@ -105,7 +105,7 @@ type Write struct {
 	blocker *Write  // the earlier write to its resource that it last waited for
 }
 
-// Details is what few writes have. It is apart so that 100,000 that lack it stay small.
+// Details are the fields that few writes need. They are apart so that a queue of 100,000 stays small.
 type Details struct {
 	Reason   string // the last thing that went wrong
 	Error    string // Reason in words
@@ -113,7 +113,7 @@ type Details struct {
 	Edits    []Edit // by offset
 	// OriginalSize is set while the body that it was caught with is kept, under Seq, after a merge took it away.
 	OriginalSize int64
-	Into         ID     // what a Merged write was folded into
+	Into         ID     // what a Merged write was merged into
 	ServerID     string // in a receipt, as JSON
 	Finished     int64  // in a receipt
 	UploadURL    string
@@ -126,7 +126,7 @@ type Details struct {
 
 var noDetails Details
 
-// Details is for reading Details.
+// Details must not be changed through this, since writes that have none share them.
 func (w *Write) Details() *Details {
 	if w.details == nil {
 		return &noDetails
@@ -134,12 +134,18 @@ func (w *Write) Details() *Details {
 	return w.details
 }
 
-// EditDetails is for changing Details.
+// EditDetails gives details that may be changed.
 func (w *Write) EditDetails() *Details {
 	if w.details == nil {
 		w.details = new(Details)
 	}
 	return w.details
+}
+
+// SetProblem records the last thing that went wrong, as a code and in words.
+func (w *Write) SetProblem(reason, words string) {
+	d := w.EditDetails()
+	d.Reason, d.Error = reason, words
 }
 
 // IdempotencyKey is the value of the key's header.

@@ -1,145 +1,155 @@
 package syncer
 
-import "github.com/wasm-outbox/wasm-outbox/internal/queue"
-
-// slowBytesPerSecond is the slowest connection that a large body's timeout allows for.
-const slowBytesPerSecond = 32 << 10
+import (
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/chain"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/tus"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
 
 // An attempt is one try at delivering a write.
 type attempt struct {
-	write  *queue.Write
-	route  *Route
-	forced bool // by a flush, so it spends no retry
+	write   *queue.Write
+	route   *config.Route
+	options string // for fetch, as JSON
+	flushed bool   // a flush ended its backoff, so it spends no retry
+	job     *loop.Job
 
-	credential credential // of the latest request
-	upload     *upload    // nil for a plain request
+	credential account.Credential // of the latest request
+	upload     *tus.Upload        // nil for a plain request
 }
 
-func (e *Engine) start(w *queue.Write) {
-	route := e.route(w)
+func (s *sender) start(w *queue.Write) {
+	route := s.router.Of(w)
 	if route == nil {
-		e.fail(w, rejected, "No route of the outbox's config covers its URL any more.", nil)
+		s.settler.fail(w, protocol.Rejected, "No route of the outbox's config covers its URL any more.")
+		return
+	} else if s.ageing.expire(w) {
 		return
 	}
-	if e.expire(w) {
-		return
-	}
-	a := &attempt{write: w, route: route, forced: e.lanes.forced[w.Seq]}
-	delete(e.lanes.forced, w.Seq)
-	e.queue.Move(w, queue.Running)
-	e.lanes.running++
-	e.pace(route)
-	e.arm(w)
-
-	e.checkCookiesAllowed(w, func() {
-		if route.uploads(w) {
-			e.startUpload(a)
+	a := &attempt{write: w, route: route, flushed: s.delays.TakeFlushed(w), job: s.loop.Begin()}
+	s.queue.Move(w, queue.Running)
+	s.running++
+	s.delays.Pace(route)
+	s.journal.Intend(w)
+	s.prober.OptionsFor(w, route, func(options string) {
+		if a.options = options; route.Uploads(w) {
+			a.upload = tus.Begin(w, route)
+			s.uploads++
+			s.continueUpload(a)
 		} else {
-			e.sendPlain(a)
+			s.sendPlain(a)
 		}
 	})
 }
 
-func (e *Engine) sendPlain(a *attempt) {
+func (s *sender) sendPlain(a *attempt) {
 	w := a.write
-	account := e.queue.Account(w.Owner)
-	if next := account.Lane(w.Lane).Waiting; len(next) > 0 {
-		e.fetchAhead(next)
+	writes := s.queue.Account(w.Owner)
+	if next := writes.Lane(w.Lane).Waiting; len(next) > 0 {
+		s.bodies.Prefetch(next)
 	} else {
-		e.fetchAhead(account.All.After(w.Seq))
+		s.bodies.Prefetch(writes.All.After(w.Seq))
 	}
-	e.loadStored(w, func(stored queue.Bytes, err error) {
+	s.bodies.LoadStored(w, func(stored queue.Bytes, err error) {
 		if err != nil {
-			e.bodyLost(a, err)
+			s.bodyLost(a, err)
 			return
 		}
-		e.catchUpVersion(a, stored, func() {
-			request := Request{Method: w.Method, URL: w.URL, Headers: a.keyed(w.Headers), Body: e.edited(stored, w.Details().Edits)}
-			if callers := e.callers.of[w]; len(callers) > 0 && w.BodyID == w.Seq && len(w.Details().Edits) == 0 {
-				request.BodyOf = callers[0].Caller
+		chain.CatchUp(w, a.route, stored, func() {
+			edits := w.Details().Edits
+			request := host.Request{Method: w.Method, URL: w.URL, Headers: a.route.WithKey(w.Headers, w), Body: s.bodies.Edited(stored, edits)}
+			if s.callers.Waits(w) && w.BodyID == w.Seq && len(edits) == 0 {
+				request.BodyOf = s.callers.Of(w)[0].Caller
 			}
-			e.exchange(a, request, func(answer *Answer) { e.settle(a, e.judge(a, answer), answer) })
+			s.exchange(a, request, func(answer *host.Answer, v retry.Verdict) { s.settler.settle(a, v, answer) })
 		})
 	})
 }
 
-func (r *Route) timeoutFor(body queue.Bytes) int64 {
-	if body == nil {
-		return r.TimeoutMs
+func (s *sender) continueUpload(a *attempt) {
+	w, step := a.write, a.upload.Next()
+	send := func() {
+		began := s.loop.Steady()
+		s.exchange(a, step.Request, func(answer *host.Answer, v retry.Verdict) {
+			result, v := a.upload.Read(step, answer, v, s.loop.Steady()-began)
+			if result == tus.Gone {
+				s.settler.renewKey(w, a.route)
+			} else if result == tus.Advanced {
+				s.accounts.Accepted(a.credential)
+				s.reporter.Announce(w.Owner, protocol.UploadProgress(w, a.upload.Sent()))
+			}
+			if result == tus.Advanced && a.upload.Sent() < w.BodySize {
+				s.continueUpload(a)
+			} else {
+				s.settler.settle(a, v, answer)
+			}
+		})
 	}
-	return r.TimeoutMs + body.Size()/slowBytesPerSecond*1000
+	if step.From == step.To {
+		send()
+		return
+	}
+	s.bodies.LoadRange(w, step.From, step.To, func(chunk queue.Bytes, err error) {
+		if step.Body = chunk; err != nil {
+			s.bodyLost(a, err)
+		} else {
+			send()
+		}
+	})
 }
 
-func (a *attempt) keyed(headers queue.Headers) queue.Headers {
-	if a.route.KeyHeader == "" {
-		return headers
-	}
-	return headers.With(a.route.KeyHeader, a.write.IdempotencyKey())
-}
-
-func (e *Engine) pace(route *Route) {
-	if route.MinIntervalMs > 0 {
-		e.hold(holdName{holdPace, route.Prefix}, route.MinIntervalMs, false)
-	}
-}
-
-// exchange sends one request of an attempt, once the disk has all that the request relies on. If
-// something has come to stand in the way meanwhile, the attempt ends and done is not called.
-func (e *Engine) exchange(a *attempt, request Request, done func(*Answer)) {
+// exchange sends one request of an attempt, once the disk has all that the request relies on. If something has
+// come to stand in the way meanwhile, the attempt ends and done is not called.
+func (s *sender) exchange(a *attempt, request host.Request, done func(*host.Answer, retry.Verdict)) {
 	w := a.write
-	commit := e.arm(w)
-	if w.Dirty {
-		e.save(w)
-	}
-	if !w.MaybeApplied || w.SavedBy > e.journal.durable {
-		e.journal.worthRoom = e.journal.worthRoom || max(commit, w.SavedBy) > e.journal.durable
-	} else if e.journal.onlySetbacks() {
-		commit = 0 // the disk has it as armed or as MaybeApplied already
-	}
-	e.journal.awaitIntent(max(commit, w.SavedBy), func(err error) {
-		if err != nil || e.obstacleTo(w).stands {
-			e.endAttempt(a)
-			e.callers.recheck = true
+	s.journal.BeforeSending(w, func(err error) {
+		if err != nil || s.obstacleTo(w).Stands {
+			s.end(a)
+			s.callers.Recheck()
 			return
 		}
-		request.Options, request.Route, request.TimeoutMs = e.optionsOf(w), w.Route-1, a.route.timeoutFor(request.Body)
-		request.ForCaller = len(e.callers.of[w]) > 0
-		a.credential = credential{}
-		if queue.Origin(request.URL) == queue.Origin(w.URL) {
-			if e.tokenHasExpired(a.route) {
-				a.credential = e.credential(a.route)
-				e.settle(a, verdict{outcome: Auth, problem: "The token has expired."}, nil)
+		request.Options, request.Route, request.TimeoutMs = a.options, a.route.Index, a.route.TimeoutFor(request.Body)
+		request.ForCaller = s.callers.Waits(w)
+		a.credential = account.Credential{}
+		if queue.Origin(request.URL) == queue.Origin(w.URL) { // an upload's own URL may be elsewhere
+			if a.credential = s.accounts.Credential(a.route); s.accounts.Expired(a.route) {
+				s.settler.settle(a, retry.Verdict{Outcome: host.Auth, Problem: "The token has expired."}, nil)
 				return
 			}
-			request.Headers, a.credential = e.signed(a.route, e.ownTokens.signed(request.Headers, w.Token)), e.credential(a.route)
+			request.Headers = s.accounts.Sign(a.route, s.accounts.WithOwnToken(request.Headers, w))
 			if a.route.SendHooks {
-				request.Write = e.listed(w).JSON()
+				request.HookInput = s.hookInput(w, a.route)
 			}
 		}
 		w.Attempted = true
-		e.log(w, "sending "+request.Method)
-		e.host.Send(request, func(answer *Answer) {
-			answer.secret = secret(a.credential.authorization)
-			done(answer)
+		s.log(w, "sending "+request.Method)
+		s.loop.Send(request, func(answer *host.Answer) {
+			done(answer, retry.JudgeWrite(w, len(s.queue.Group(w)) > 1, a.route, answer, s.loop.Now()))
 		})
 	})
 }
 
-// endAttempt frees the lane, and leaves the write waiting.
-func (e *Engine) endAttempt(a *attempt) {
+// end frees the lane, and leaves the write waiting.
+func (s *sender) end(a *attempt) {
 	w := a.write
-	e.lanes.running--
+	a.job.End()
+	s.running--
+	s.journal.CancelIntent(w)
 	if a.upload != nil {
-		e.pull.uploads--
+		if s.uploads--; w.Attempted {
+			s.journal.Save(w) // with its intent gone, the record must say how far it got
+		}
 	}
-	e.disarm(w)
-	if a.upload != nil && w.Attempted {
-		e.save(w) // with its mark gone, the record must say how far it got
-	}
-	e.queue.Requeue(w)
+	s.queue.Requeue(w)
 }
 
-func (e *Engine) bodyLost(a *attempt, err error) {
-	e.endAttempt(a)
-	e.fail(a.write, unreadable, "It cannot be sent: "+err.Error()+".", nil)
+func (s *sender) bodyLost(a *attempt, err error) {
+	s.end(a)
+	s.settler.fail(a.write, protocol.Unreadable, "It cannot be sent: "+err.Error()+".")
 }

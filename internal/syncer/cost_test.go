@@ -72,19 +72,6 @@ func (r *rig) rows(table queue.Table) (count int) {
 	return count
 }
 
-func TestOnlyALoneWriteThatMustWaitHasItsAnswerMadeEarly(t *testing.T) {
-	r := newRig(t, "")
-	want(t, "expected while online", r.queued("POST /notes 1").expected, "")
-	r.pause()
-	lone := r.queued("POST /notes 2")
-	want(t, "expected while paused", lone.expected, lone.id+" offline")
-
-	first, next := r.write("POST /notes 3"), r.write("POST /notes 4")
-	r.until(func() bool { return first.heard != "" })
-	want(t, "expected in a burst", first.expected, "")
-	r.until(func() bool { return next.heard != "" })
-}
-
 func TestWritesThatArriveDuringACommitShareTheNext(t *testing.T) {
 	r := newRig(t, "")
 	r.pause()

@@ -1,197 +1,236 @@
-// Package syncer is the engine: it takes writes in, sends them in their turn, and settles what each
-// attempt came to.
+// Package syncer is the engine: it takes writes in, sends them in their turn, and settles what each attempt
+// came to. It alone changes the queue. All else is owned by the packages under internal/engine.
 //
-// It is a state machine with no goroutines and no I/O of its own. Every input, and every callback of
-// its Host and Store, runs inside Step. Memory changes first and the journal follows; nothing is sent,
-// and nobody is told, until the journal has caught up with what that relies on.
+// It is a state machine with no goroutines and no I/O of its own. Every input, and every callback of its host
+// and its store, runs inside Step. Memory changes first and the journal follows. Nothing is sent, and nobody is
+// told, until the journal has stored what that relies on.
 //
-// A write passes through intake.go, dispatch.go, attempt.go, verdict.go and settle.go.
+// A write passes through intake.go, link.go, dispatch.go, attempt.go and settle.go.
 package syncer
 
 import (
-	"math"
-
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/callers"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/gate"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/journal"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/pull"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/redispatch"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/report"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/tus"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-const never = math.MaxInt64
-
 type Engine struct {
-	config Config
-	host   Host
-	store  queue.Store
-	queue  *queue.Queue
-
-	now, steady int64 // as of this Step
-	timers      []timer
-	wakeAt      int64 // the steady time that the Host is to call at
-
-	head      head
-	session   session
-	settings  settings
-	journal   journal
-	backlog   backlog
-	callers   callers
-	orphans   orphans
-	ownTokens keptTokens
-	holds     holds
-	lanes     lanes
-	bodies    bodyCache
-	receipts  receipts
-	tokens    tokens
-	pull      puller
-	dropped   droppedUploads
-	status    status
-
-	allowsCookies map[*Route]bool
-
-	lastTexts [6]string // see intern
-
-	reading       queue.List // caught, and waiting for their bodies
-	watchingReads bool
-	behindTwins   []behindTwin
-
-	// jobs counts the work under way that no Running write or commit stands for.
-	jobs int
-	busy bool
+	*parts
+	busy bool // as the host was last told
 }
 
-type timer struct {
-	at  int64 // steady
-	run func()
+// parts are what the engine is made of. Each stage of a write's life is a type that embeds them.
+type parts struct {
+	config   *config.Config
+	settings *config.Settings
+	router   config.Router
+	host     host.Host
+	loop     *loop.Loop
+	queue    *queue.Queue
+
+	journal    *journal.Journal
+	bodies     *body.Store
+	receipts   *receipt.Receipts
+	accounts   *account.Accounts
+	delays     *retry.Delays
+	prober     *retry.Prober
+	gate       *gate.Gate
+	callers    *callers.Callers
+	redispatch *redispatch.Matcher
+	outcomes   *report.Outcomes
+	reporter   *report.Reporter
+	stats      *report.Stats
+	puller     *pull.Puller
+	cleanup    *tus.Cleanup
+
+	backlog   *backlog
+	intake    *intake
+	linker    *linker
+	merger    *merger
+	sender    *sender
+	settler   *settler
+	ageing    *ageing
+	handovers *handovers
+	status    *status
 }
 
 // New makes an engine that does nothing until Start.
-func New(config Config, host Host, store queue.Store) *Engine {
-	return &Engine{
-		config:        config,
-		host:          host,
-		store:         store,
-		queue:         queue.New(),
-		wakeAt:        never,
-		allowsCookies: map[*Route]bool{},
-		journal:       journal{dueAt: never},
-		callers:       callers{of: map[*queue.Write][]caller{}, deadline: never},
-		holds:         holds{all: map[holdName]hold{}, due: never, offset: math.MinInt64},
-		lanes:         lanes{armedBy: map[*queue.Write]int64{}, forced: map[int64]bool{}},
-		bodies:        bodyCache{chunks: map[string]*cachedChunk{}},
-		receipts:      receipts{unsaved: map[queue.ID]*queue.Write{}, inUse: map[queue.ID]bool{}},
-		ownTokens:     keptTokens{users: map[int64]int{}, changed: true},
-		pull:          puller{feeds: map[int64]*feed{}},
-		status:        status{failed: map[int64]bool{}, due: never},
+func New(c config.Config, h host.Host, store queue.Store) *Engine {
+	p := &parts{
+		config: &c, settings: config.NewSettings(c.Retry), router: config.Router{Routes: c.Routes, Match: h.RouteOf},
+		host: h, loop: loop.New(h), queue: queue.New(),
 	}
+	p.backlog, p.intake, p.linker, p.merger = &backlog{parts: p}, &intake{parts: p}, &linker{p}, &merger{p}
+	p.sender, p.settler, p.handovers, p.status = &sender{parts: p}, &settler{p}, &handovers{parts: p}, &status{parts: p}
+
+	p.journal = journal.New(store, p.loop, h.Text, journal.Events{Failing: p.storageFailing, Wiped: p.storageWiped})
+	p.ageing = newAgeing(p)
+	p.bodies = body.NewStore(p.journal, h)
+	p.receipts = receipt.New(p.loop, p.journal)
+	p.outcomes, p.stats = report.NewOutcomes(p.loop, p.journal), report.NewStats(p.journal)
+	p.reporter = report.NewReporter(p.loop, p.journal, p.outcomes, h.Announce)
+	p.redispatch = redispatch.New(p.loop, p.journal, p.bodies, func() []queue.List {
+		return []queue.List{p.callers.InHook(), p.callers.Waiting()}
+	})
+	p.callers = callers.New(p.loop, p.queue, callers.Rules{
+		WhyQueued: p.sender.whyQueued, HookInput: p.queuedHookInput, Answered: p.redispatch.Answered,
+		Released: func(w *queue.Write, reason string) { p.log(w, "queued: "+reason) },
+	})
+	p.delays = retry.NewDelays(p.loop, p.journal, p.settings, h.Random, p.callers.Recheck)
+	p.prober = retry.NewProber(p.loop, p.journal, p.delays)
+	p.accounts = account.New(p.config, p.loop, p.journal, p.delays, account.Events{
+		Switched: p.accountSwitched, Changed: p.callers.Recheck, Problem: p.reporter.SetLastError,
+	})
+	p.gate = gate.New(p.loop, p.journal, p.settings, p.accounts, p.delays)
+	p.puller = pull.New(pull.Needs{
+		Config: p.config, Router: p.router, Loop: p.loop, Journal: p.journal, Delays: p.delays,
+		Accounts: p.accounts, Gate: p.gate, Outcomes: p.outcomes, Reporter: p.reporter,
+	})
+	p.cleanup = tus.NewCleanup(tus.Needs{
+		Router: p.router, Loop: p.loop, Journal: p.journal, Delays: p.delays, Prober: p.prober, Accounts: p.accounts, Gate: p.gate,
+	})
+	return &Engine{parts: p}
 }
 
 // Step runs one input, and then all that has become possible. It must not be called from within itself.
 func (e *Engine) Step(input func()) {
-	e.now, e.steady = e.host.Now()
-	e.watchClock()
+	e.loop.ReadClock()
+	e.delays.WatchClock()
 	input()
-	e.runTimers()
+	e.loop.RunTimers()
 	if e.backlog.opened {
 		e.advance()
 	}
 }
 
-func (e *Engine) advance() {
-	e.endDueHolds()
-	if e.backlog.loaded {
-		e.resumeBehindTwins()
-		e.applyHandovers()
-		e.eraseUnusedTokens()
-		e.expireOldWrites()
-		e.dispatch()
-		e.askToDropUploads()
-		e.pullIfDue()
-		e.refreshIfWanted()
-		e.trimReserve()
-	}
-	e.reviewCallers()
-	e.sendLookups()
-	e.commit()
-	e.forewarnCaller()
+// Start opens the outbox. Other inputs may follow once ready has been called with nil.
+func (e *Engine) Start(ready func(error)) { e.backlog.open(ready) }
 
-	busy := e.jobs > 0 || e.lanes.running > 0 || e.journal.busy() || e.lanes.pacing
-	if !busy && e.backlog.loaded {
-		e.tokens.verifiedFor = 0 // the pass is over
-		e.completeSync()
-		busy = e.pruneIfDue()
+// Catch takes on a request.
+func (e *Engine) Catch(in host.Incoming) { e.intake.catch(in) }
+
+// Handle answers a page's message.
+func (e *Engine) Handle(m host.Message) { commands{e.parts}.handle(m) }
+
+// Sync is a Background Sync event. It calls done when nothing more can be sent now.
+func (e *Engine) Sync(lastChance bool, done func(workRemains bool)) {
+	e.status.backgroundSync(lastChance, done)
+}
+
+// Alarm is the input for the step that host.WakeIn asked for.
+func (e *Engine) Alarm() { e.loop.AlarmRang() }
+
+func (e *Engine) advance() {
+	e.delays.EndDue()
+	loaded := e.backlog.loaded
+	if loaded {
+		e.startWork()
+	}
+	e.callers.ReviewAll()
+	e.receipts.SendLookups()
+	e.journal.Commit(e.load())
+
+	busy := e.loop.Busy() || e.journal.Busy() || e.sender.isPacing()
+	if !busy && loaded {
+		e.accounts.EndPass()
+		e.status.syncComplete()
+		busy = e.ageing.pruneIfDue()
 	}
 	if busy != e.busy {
 		e.busy = busy
 		e.host.SetBusy(busy)
 	}
-	e.announceStatus()
-	e.setWake()
+	e.status.endStep(busy)
+	e.loop.SetAlarm(min(e.callers.Deadline(), e.reporter.StatusAt(), e.journal.DueAt()), min(e.delays.NextEnd(), e.ageing.dueAt()))
 }
 
-// after runs a function in a later Step.
-func (e *Engine) after(ms int64, run func()) {
-	e.timers = append(e.timers, timer{e.steady + max(ms, 1), run})
+func (e *Engine) startWork() {
+	e.intake.resumeRepeats()
+	e.handovers.carryOut()
+	e.accounts.EraseUnusedTokens()
+	e.ageing.expireOldWrites()
+	wantsToken := e.sender.dispatch()
+	e.cleanup.AskIfDue()
+	if e.puller.PullIfDue(e.sender.isPushing()) || wantsToken {
+		e.accounts.Refresh()
+	}
+	e.journal.TrimReserve(e.load())
 }
 
-func (e *Engine) runTimers() {
-	for i := 0; i < len(e.timers); {
-		if t := e.timers[i]; t.at <= e.steady {
-			e.timers = append(e.timers[:i], e.timers[i+1:]...)
-			t.run()
-		} else {
-			i++
-		}
-	}
-}
-
-func (e *Engine) setWake() {
-	at := min(e.callers.deadline, e.status.due, e.journal.dueAt)
-	for _, t := range e.timers {
-		at = min(at, t.at)
-	}
-	due := e.holds.due
-	if e.backlog.loaded {
-		due = min(due, e.backlog.nextExpiry)
-	}
-	if due != never {
-		at = min(at, e.steady+due-e.now)
-	}
-	if e.wakeAt <= e.steady {
-		e.wakeAt = never
-	}
-	// An alarm that is no longer needed is put off, since a Step for nothing costs more than that.
-	if at != e.wakeAt && at != never {
-		e.wakeAt = at
-		e.host.WakeIn(max(at-e.steady, 0))
+func (e *Engine) load() journal.Load {
+	writes := e.backlog.count()
+	return journal.Load{
+		Writes: writes, Queued: writes - int64(len(e.callers.Waiting())), SmallBytes: e.queue.SmallBytes, Sending: e.sender.isSending(),
 	}
 }
 
-// Alarm is the input for the Step that Host.WakeIn asked for.
-func (e *Engine) Alarm() { e.wakeAt = never }
-
-// read asks the store until it answers: an error is never taken for an empty table.
-func (e *Engine) read(queries []queue.Query, done func([][]queue.Row)) {
-	e.jobs++
-	e.store.Read(queries, func(rows [][]queue.Row, err error) {
-		e.jobs--
-		if err == nil {
-			done(rows)
-			return
-		}
-		e.storageTrouble(err)
-		e.after(storageRetryMs, func() { e.read(queries, done) })
-	})
+func (p *parts) storageFailing(err error) {
+	p.reporter.SetLastError("The outbox's storage failed, and is being tried again: " + err.Error())
+	p.callers.Recheck()
 }
 
-// intern lets a run of writes with the same headers, lane or page share one copy of the text.
-func (e *Engine) intern(w *queue.Write) {
-	for i, text := range [...]*string{&w.Method, (*string)(&w.Headers), &w.Options, &w.Lane, &w.Page, &w.Kind} {
-		if *text == e.lastTexts[i] {
-			*text = e.lastTexts[i]
-		}
-		e.lastTexts[i] = *text
+// storageWiped stores again what is still true. Writes that have lost their bodies fail when their turn comes.
+func (p *parts) storageWiped() {
+	p.puller.Wiped()
+	p.accounts.SaveAll()
+	p.gate.SaveSettings()
+}
+
+func (p *parts) accountSwitched() {
+	p.reporter.SwitchTo(p.accounts.Owner())
+	p.puller.AccountSwitched()
+	p.ageing.rescan()
+}
+
+// writes are those of the signed-in account.
+func (p *parts) writes() *queue.Account { return p.queue.Account(p.accounts.Owner()) }
+
+func (p *parts) obstacleTo(w *queue.Write) gate.Obstacle { return p.gate.ForWrite(w, p.router.Of(w)) }
+
+func (p *parts) listed(w *queue.Write) *jsontext.Object {
+	if w.State == queue.Queued && w.Details().Reason != "" {
+		return protocol.Listed(w, p.obstacleTo(w).Until)
+	}
+	return protocol.Listed(w, 0)
+}
+
+func (p *parts) hookInput(w *queue.Write, route *config.Route) string {
+	return protocol.HookInput(w, p.listed(w), route.TimeoutMs)
+}
+
+func (p *parts) queuedHookInput(w *queue.Write) string {
+	if route := p.router.Of(w); route != nil && route.QueuedHook && w.Page != "" {
+		return p.hookInput(w, route)
+	}
+	return ""
+}
+
+// lock makes a write's lane wait for it while something is found out, until the function that it returns is called.
+func (p *parts) lock(w *queue.Write) (unlock func()) {
+	job := p.loop.Begin()
+	p.queue.SetLocked(w, true)
+	return func() {
+		job.End()
+		p.queue.SetLocked(w, false)
 	}
 }
 
-func (e *Engine) log(w *queue.Write, step string) {
-	if e.config.Debug {
-		e.host.Log(w.Method + " " + w.URL + " (" + w.ID.String() + "): " + step)
+func (p *parts) log(w *queue.Write, step string) {
+	if p.config.Debug {
+		p.host.Log(w.Method + " " + w.URL + " (" + w.ID.String() + "): " + step)
 	}
 }

@@ -1,88 +1,95 @@
 package syncer
 
 import (
-	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"slices"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-// A handover moves or fails the writes that an account had when the session changed. It is stored with
-// that change, and carried out once those writes are loaded and at rest. Nothing is sent until then.
-type handover struct {
-	From, To int64 // the same when the unnamed account signs out
-	Through  int64 // the last position that it covers
-	Fail     bool
+// handovers carries out what a change of account means for the writes: see account.Handover.
+type handovers struct {
+	*parts
+	waiting  []handoverWaiter
+	storedBy int64 // the commit of the last handover
 }
 
-func (h *handover) bind(f *jsontext.Form) {
-	f.Int("from", &h.From)
-	f.Int("to", &h.To)
-	f.Int("through", &h.Through)
-	f.Bool("fail", &h.Fail)
-}
-
-// A signOut waits for the account's requests to end.
-type signOut struct {
-	owner int64
+type handoverWaiter struct {
+	owner int64 // whose attempts must have ended too
 	done  func()
 }
 
-func (e *Engine) handOver(h handover) {
-	h.Through = e.head.LastSeq
-	e.session.Handovers = append(e.session.Handovers, h)
+// afterSignOut calls done once every handover is carried out, and no write of the account that left is being sent.
+func (h *handovers) afterSignOut(owner int64, done func()) {
+	h.waiting = append(h.waiting, handoverWaiter{owner, done})
 }
 
-func (e *Engine) applyHandovers() {
-	s := &e.session
-	for len(s.Handovers) > 0 && e.atRest(s.Handovers[0]) {
-		e.applyHandover(s.Handovers[0])
-		s.Handovers = s.Handovers[1:]
-		e.saveSession()
-		e.tokens.handedOverBy = e.journal.next()
+// whenStored keeps the next user of the unnamed account from outcomes that are about to be dropped.
+func (h *handovers) whenStored(run func()) {
+	if h.accounts.HandoverPending() {
+		h.afterSignOut(queue.Nobody, func() { h.whenStored(run) })
+	} else {
+		h.journal.AwaitFrees(h.storedBy, func(error) { run() })
 	}
-	for t := &e.tokens; len(t.signOuts) > 0 && len(s.Handovers) == 0; t.signOuts = t.signOuts[1:] {
-		if next := t.signOuts[0]; next.owner != s.Owner && len(e.queue.Account(next.owner).ByState[queue.Running]) > 0 {
+}
+
+func (h *handovers) carryOut() {
+	for h.accounts.HandoverPending() && h.isAtRest(h.accounts.NextHandover()) {
+		h.apply(h.accounts.NextHandover())
+		h.accounts.FinishHandover()
+		h.storedBy = h.journal.Next()
+	}
+	for ; len(h.waiting) > 0 && !h.accounts.HandoverPending(); h.waiting = h.waiting[1:] {
+		if owner := h.waiting[0].owner; owner != h.accounts.Owner() && h.isSending(owner) {
 			break
 		}
-		t.signOuts[0].done()
+		h.waiting[0].done()
 	}
 }
 
-func (e *Engine) atRest(h handover) bool {
-	for _, lane := range e.queue.Account(h.From).Lanes() {
-		if lane.Running != nil {
-			return false
-		}
-	}
-	for _, w := range e.callers.waiting.Before(h.Through + 1) {
-		if w.State == queue.Storing && w.Owner == h.From {
-			return false
-		}
-	}
-	return true
+func (h *handovers) isSending(owner int64) bool {
+	return len(h.queue.Account(owner).ByState[queue.Running]) > 0
 }
 
-func (e *Engine) applyHandover(h handover) {
-	writes := e.queue.Account(h.From).All.Before(h.Through + 1).Copy()
+func (h *handovers) isAtRest(handover account.Handover) bool {
+	storing := func(w *queue.Write) bool { return w.State == queue.Storing && w.Owner == handover.From }
+	return !h.isSending(handover.From) && !slices.ContainsFunc(h.callers.Waiting().Before(handover.Through+1), storing)
+}
+
+func (h *handovers) apply(handover account.Handover) {
+	writes := h.queue.Account(handover.From).All.Before(handover.Through + 1).Copy()
+	signOut := handover.From == handover.To
+	if signOut {
+		h.outcomes.Delete(handover.From, loop.Never)
+		h.puller.Forget(handover.From)
+		h.stats.Reset(handover.From)
+	} else {
+		h.changeOwner(writes, handover.To)
+	}
 	for _, w := range writes {
-		for _, member := range e.queue.Group(w) {
-			if h.From != h.To && member.URL != "" {
-				e.queue.Change(member, func() { member.Owner = h.To })
-				e.save(member)
+		switch {
+		case !w.State.Waiting():
+		case signOut:
+			h.settler.markFailed(w, protocol.AuthFailed, "Its author signed out, and has no account name to return under.")
+			h.reporter.FailedAtSignOut(w, h.queue.Group(w))
+		case handover.Fail:
+			h.settler.fail(w, protocol.AuthFailed, "It was made while signed out, and another account has signed in.")
+		default:
+			h.queue.Requeue(w)
+		}
+	}
+	h.ageing.rescan()
+}
+
+func (h *handovers) changeOwner(writes queue.List, owner int64) {
+	for _, w := range writes {
+		for _, member := range h.queue.Group(w) {
+			if member.URL != "" { // a damaged record is left as it is
+				h.queue.Change(member, func() { member.Owner = owner })
+				h.journal.Save(member)
 			}
 		}
 	}
-	problem := "It was made while signed out, and another account has signed in."
-	if h.From == h.To {
-		problem = "Its author signed out, and has no account name to return under."
-		e.dropOutcomes(h.From)
-		e.status.eventsOnly = true
-	}
-	for _, w := range writes {
-		if h.Fail && w.State.Waiting() {
-			e.fail(w, authFailed, problem, nil)
-		} else if w.State.Waiting() {
-			e.queue.Requeue(w)
-		}
-	}
-	e.status.eventsOnly, e.backlog.nextExpiry = false, 0
 }

@@ -1,195 +1,214 @@
 package syncer
 
-import "github.com/wasm-outbox/wasm-outbox/internal/queue"
+import (
+	"cmp"
+	"slices"
 
-const (
-	maxWrites    = 100_000
-	maxBodyBytes = 1 << 30
-	readWatchMs  = 1000
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/callers"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-// A refusal is why a write or a message is turned down, with nothing changed.
-type refusal struct{ code, message string }
+const (
+	maxWrites = 100_000
+	// readWatchMs is how often bodies that are still being read are checked against their timeout.
+	readWatchMs = 1000
+)
 
-func storageFailed(err error) *refusal {
-	return &refusal{"storage-failed", "The outbox's storage failed: " + err.Error()}
+// The intake stores new writes.
+type intake struct {
+	*parts
+	reading  []*arrival // caught, and waiting for their bodies
+	watching bool
+	repeats  []repeat // see joinSameKey
 }
 
-var queueFull = &refusal{"queue-full", "The outbox is full: it holds 100,000 writes."}
+// An arrival is a write that has yet to be stored or refused.
+type arrival struct {
+	write    *queue.Write
+	route    *config.Route
+	body     queue.Bytes
+	fetch    *host.Incoming // nil for an ENQUEUE
+	hasRoom  bool           // the outbox was not full when it came
+	caughtAt int64          // steady
+	job      *loop.Job
+}
 
-func badMessage(message string) *refusal { return &refusal{"bad-message", message} }
-
-// Catch takes on a request. Its place is fixed now, since bodies finish reading in any order.
-func (e *Engine) Catch(in Incoming) {
-	w := e.newWrite(in, queue.Marked(e.host.NewID()))
-	hasRoom := e.takePlace(w, in.Caller, e.route(w).RespondWithinMs)
-	e.reading = e.reading.With(w)
-	in.Read(func(body queue.Bytes, err error) {
-		if !e.reading.Contains(w) {
-			e.jobs++
-		}
-		if e.reading = e.reading.Without(w); err != nil {
-			e.refuse(w, unreadableBody(err))
+// catch fixes a write's place at once, since bodies finish reading in any order.
+func (in *intake) catch(request host.Incoming) {
+	w := in.newWrite(request, receipt.Tag(in.host.NewID()))
+	a := in.takePlace(w, request.Caller, in.router.Of(w).RespondWithinMs)
+	a.fetch = &request
+	in.reading = append(in.reading, a)
+	request.Read(func(bytes queue.Bytes, err error) {
+		if i := slices.Index(in.reading, a); i >= 0 {
+			in.reading = slices.Delete(in.reading, i, i+1)
 		} else {
-			e.storeWrite(w, body, hasRoom, func(problem *refusal) { e.sendUnstored(w, in, body, problem) })
+			a.job = in.loop.Begin()
+		}
+		if a.body = bytes; err != nil {
+			in.refuse(a, protocol.UnreadableBody(err))
+		} else {
+			in.store(a)
 		}
 	})
-	e.watchReading()
+	in.watchReading()
 }
 
-// watchReading lets a lane go on past a body that is still streaming in after timeoutMs. Like a blocked
-// write, it has its old place once it is whole.
-func (e *Engine) watchReading() {
-	if e.watchingReads || len(e.reading) == 0 {
+// watchReading lets a lane go on past a body that is still streaming in after timeoutMs. Like a blocked write,
+// it has its old place once it is whole.
+func (in *intake) watchReading() {
+	if in.watching || len(in.reading) == 0 {
 		return
 	}
-	e.watchingReads = true
-	e.after(readWatchMs, func() {
-		for _, w := range e.reading.Copy() {
-			route := e.route(w)
-			caughtAt := e.callers.of[w][0].deadline - route.RespondWithinMs // steady, unlike Created
-			if e.queue.Contains(w) && e.steady-caughtAt >= route.TimeoutMs {
-				e.queue.Remove(w)
-				e.reading = e.reading.Without(w)
-				e.jobs--
+	in.watching = true
+	in.loop.After(readWatchMs, func() {
+		in.reading = slices.DeleteFunc(in.reading, func(a *arrival) bool {
+			late := in.queue.Contains(a.write) && in.loop.Steady()-a.caughtAt >= a.route.TimeoutMs
+			if late {
+				in.queue.Remove(a.write)
+				a.job.End()
 			}
-		}
-		e.watchingReads = false
-		e.watchReading()
+			return late
+		})
+		in.watching = false
+		in.watchReading()
 	})
 }
 
-func (e *Engine) newWrite(in Incoming, id queue.ID) *queue.Write {
-	route := &e.config.Routes[in.Route]
+func (in *intake) newWrite(request host.Incoming, id queue.ID) *queue.Write {
+	route := &in.config.Routes[request.Route]
 	w := &queue.Write{
-		Seq: e.nextSeq(), ID: id, State: queue.Storing, Created: e.now, Route: in.Route + 1, Page: in.Page,
-		Method: in.Method, URL: in.URL, Headers: in.Headers, Options: in.Options, Lane: in.Lane,
-		Priority: route.Priority, Mentions: queue.URLMentions(in.URL),
+		Seq: in.journal.NextSeq(), ID: id, State: queue.Storing, Created: in.loop.Now(), Route: route.Index + 1, Page: request.Page,
+		Method: request.Method, URL: request.URL, Headers: request.Headers, Options: request.Options,
+		Lane: cmp.Or(request.Lane, route.DefaultLane()), Priority: route.Priority, Mentions: queue.URLMentions(request.URL),
 	}
-	if w.Lane == "" {
-		w.Lane = route.defaultLane()
-	}
-	w.Owner = e.session.Owner
-	if !route.Cookie {
-		w.Owner = e.authorOf(w.Headers.Get("authorization"))
-	}
-	e.takeTokenOut(w)
-	if w.Key = w.Headers.Get(route.KeyHeader); w.Key != "" {
-		w.AppKey = true
-	}
-	e.intern(w)
+	w.Owner = in.accounts.AuthorOf(route, w.Headers.Get("authorization"))
+	in.accounts.TakeTokenOut(w, route)
+	w.Key = w.Headers.Get(route.KeyHeader)
+	w.AppKey = w.Key != ""
+	in.queue.Intern(w)
 	return w
 }
 
-// takePlace reports whether the outbox has room for one more write.
-func (e *Engine) takePlace(w *queue.Write, c Caller, patienceMs int64) (hasRoom bool) {
-	e.pull.noPage = false
-	hasRoom = e.count() < maxWrites
-	e.jobs++
-	e.addCaller(w, c, patienceMs)
-	e.ownTokens.use(w.Token)
-	if e.backlog.loaded {
-		e.queue.Add(w)
-	} else {
-		e.backlog.early = append(e.backlog.early, w)
-	}
-	return hasRoom
+func (in *intake) takePlace(w *queue.Write, c host.Caller, patienceMs int64) *arrival {
+	now := in.loop.Steady()
+	a := &arrival{write: w, route: in.router.Of(w), hasRoom: in.backlog.count() < maxWrites, caughtAt: now, job: in.loop.Begin()}
+	in.puller.SawPage()
+	in.callers.Add(w, callers.Caller{Caller: c, Deadline: now + patienceMs})
+	in.accounts.Retain(w)
+	in.backlog.place(w)
+	return a
 }
 
-// storeWrite looks for repeats first: there may be no room for a second copy, and a write that is stored
-// must not be refused.
-func (e *Engine) storeWrite(w *queue.Write, bytes queue.Bytes, hasRoom bool, cannotStore func(*refusal)) {
-	fingerprint(w, bytes, func(print int64, bytes queue.Bytes, err error) {
+// store looks for repeats first. There may be no room for a second copy, and a write that is stored must not be refused.
+func (in *intake) store(a *arrival) {
+	w := a.write
+	body.Fingerprint(w, a.body, func(fingerprint int64, bytes queue.Bytes, err error) {
 		if err != nil {
-			e.refuse(w, unreadableBody(err))
+			in.refuse(a, protocol.UnreadableBody(err))
 			return
 		}
-		w.Fingerprint = print
-		e.unlessRepeat(w, bytes, func() {
-			if !hasRoom {
-				cannotStore(queueFull)
-				return
-			}
-			body := e.newBody(w, w.Headers.Get("content-type"), bytes, w.Seq)
-			e.readBody(body, false, func(problem *refusal) {
-				if problem != nil {
-					cannotStore(problem)
-					return
-				}
-				body.giveTo(w)
-				e.offerWrite(w, body, cannotStore)
-			})
-		})
+		w.Fingerprint, a.body = fingerprint, bytes
+		in.unlessRepeat(a, func() { in.stage(a) })
 	})
 }
 
-func (e *Engine) offerWrite(w *queue.Write, body *newBody, cannotStore func(*refusal)) {
-	if e.backlog.loaded {
-		e.sift(w)
-		e.armIfNear(w)
+func (in *intake) stage(a *arrival) {
+	w := a.write
+	if !a.hasRoom {
+		in.cannotStore(a, protocol.QueueFull)
+		return
 	}
-	if !e.session.Split && e.route(w).Cookie { // at a full quota, only a stored session can be signed out
-		e.saveSession()
+	draft := in.newDraft(w, w.Seq, a.body, w.Headers)
+	draft.StageAllButLast(func(problem *protocol.Refusal) {
+		if problem != nil {
+			in.cannotStore(a, problem)
+		} else {
+			draft.AttachTo(w)
+			in.insert(a, draft)
+		}
+	})
+}
+
+// newDraft is for a body of w. An upload is a file whatever its type, so it is not searched for temporary ids.
+func (p *parts) newDraft(w *queue.Write, id int64, bytes queue.Bytes, headers queue.Headers) *body.Draft {
+	if route := p.router.Of(w); route != nil && route.Uploads(w) {
+		return p.bodies.NewDraft(id, bytes, "")
 	}
-	e.journal.offer(func() []queue.Op {
-		if e.backlog.repeats[w] {
+	return p.bodies.NewDraft(id, bytes, headers.Get("content-type"))
+}
+
+func (in *intake) insert(a *arrival, draft *body.Draft) {
+	w := a.write
+	if in.backlog.loaded {
+		in.linker.findParents(w)
+		in.sender.intendIfNext(w)
+	}
+	if a.route.Cookie {
+		in.accounts.EnsureSaved()
+	}
+	in.journal.Insert(func() []queue.Op {
+		if in.backlog.isRepeat(w) {
 			return nil
 		}
-		return append(body.lastOps(), queue.Put(queue.Writes, queue.Key(w.Seq), w.Record()))
+		return append(draft.FinalOps(), queue.Put(queue.Writes, queue.Key(w.Seq), w.Record()))
 	}, func(err error) {
-		if err != nil || e.backlog.repeats[w] {
-			e.abandon(body)
+		if err != nil || in.backlog.isRepeat(w) {
+			draft.Abandon()
 		}
 		if err != nil {
-			cannotStore(storageFailed(err))
+			in.cannotStore(a, protocol.StorageFailed(err))
 			return
 		}
-		e.jobs--
-		e.log(w, "stored")
-		for _, c := range e.callers.of[w] {
-			c.Stored(w.ID)
-		}
-		e.accept(w)
-		if e.lanes.armedBy[w] != 0 || len(e.callers.of[w]) > 0 {
-			e.keepBody(body)
+		a.job.End()
+		in.accept(w)
+		if in.journal.Intended().Contains(w) || in.callers.Waits(w) {
+			draft.Cache()
 		}
 	})
 }
 
 // accept starts a write's life in the queue. From here on it cannot be refused.
-func (e *Engine) accept(w *queue.Write) {
-	if !e.queue.Contains(w) {
-		w.State = queue.Queued
-		if e.backlog.loaded {
-			e.admitStored(w)
-		}
-		e.review(w)
-		return
+func (in *intake) accept(w *queue.Write) {
+	in.log(w, "stored")
+	for _, c := range in.callers.Of(w) {
+		c.Stored(w.ID)
 	}
-	e.queue.Move(w, queue.Queued)
-	e.noteExpiry(w)
-	e.link(w)
-	e.review(w)
+	if in.queue.Contains(w) {
+		in.queue.Move(w, queue.Queued)
+		in.ageing.watch(w)
+		in.linker.link(w)
+	} else if w.State = queue.Queued; in.backlog.loaded {
+		in.backlog.admit(w)
+	}
+	in.callers.Review(w)
 }
 
-// withdraw gives up the place of a write that will not be stored.
-func (e *Engine) withdraw(w *queue.Write) []caller {
-	e.jobs--
-	e.ownTokens.release(w.Token)
-	e.backlog.early = e.backlog.early.Without(w)
-	if e.queue.Contains(w) {
-		e.queue.Remove(w)
-		// If w was a repetition, what they need has a receipt.
-		for _, child := range e.queue.Children(w.ID) {
-			e.link(child)
+// withdraw gives up the place of a write that will not be stored, and returns its callers.
+func (in *intake) withdraw(a *arrival) []callers.Caller {
+	w := a.write
+	a.job.End()
+	in.accounts.Release(w)
+	in.backlog.unplace(w)
+	if in.queue.Contains(w) {
+		in.queue.Remove(w)
+		// If w repeated a write that has left, what its children need has a receipt.
+		for _, child := range in.queue.Children(w.ID) {
+			in.linker.link(child)
 		}
 	}
-	return e.takeCallers(w)
+	return in.callers.Take(w)
 }
 
-func (e *Engine) refuse(w *queue.Write, problem *refusal) {
-	e.log(w, "refused: "+problem.message)
-	for _, c := range e.withdraw(w) {
-		c.Refuse(problem.code, problem.message, false)
+func (in *intake) refuse(a *arrival, problem *protocol.Refusal) {
+	in.log(a.write, "refused: "+problem.Message)
+	for _, c := range in.withdraw(a) {
+		c.Refuse(problem.Code, problem.Message, false)
 	}
 }

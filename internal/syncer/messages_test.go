@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 )
 
 func TestBadMessageNamesItsCauseAndChangesNothing(t *testing.T) {
@@ -15,8 +15,7 @@ func TestBadMessageNamesItsCauseAndChangesNothing(t *testing.T) {
 		{"SET_TOKEN", `"token":"undefined"`, "bad-message", "send null"},
 		{"SET_TOKEN", `"token":"a\nb"`, "bad-message", "line break"},
 		{"SET_TOKEN", `"token":"t","account":{}`, "bad-message", "account"},
-		{"SET_SETTINGS", `"paused":false,"retry":{"jitter":2}`, "bad-message", "retry.jitter"},
-		{"SET_SETTINGS", `"retry":{"maxRetry":1}`, "bad-message", "retry.maxRetry"},
+		{"SET_SETTINGS", `"paused":false,"retry":{"jitter":"much"}`, "bad-message", "retry.jitter"},
 		{"ENQUEUE", `"method":"GET"`, "bad-message", "method"},
 		{"ENQUEUE", `"method":"POST","id":"1"`, "bad-message", "UUID"},
 		{"ENQUEUE", post + `,"priority":"high"`, "bad-message", "priority"},
@@ -36,7 +35,7 @@ func TestBadMessageNamesItsCauseAndChangesNothing(t *testing.T) {
 		r := newRig(t, "")
 		r.pause()
 		r.await(r.enqueue(uuid(1), "POST /notes", ""))
-		got := r.await(r.post(syncer.Message{Type: row[0], Fields: "{" + row[1] + "}", URL: api + "/notes"}))
+		got := r.await(r.post(host.Message{Type: row[0], Fields: "{" + row[1] + "}", URL: api + "/notes"}))
 		if got.Code != row[2] || !strings.Contains(got.Message, row[3]) {
 			t.Errorf("%s {%s} gets %s %s: %s", row[0], row[1], got.Type, got.Code, got.Message)
 		}

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -58,7 +58,7 @@ func TestWriteThatMayHaveBeenAppliedIsNotMerged(t *testing.T) {
 
 func TestChainByETag(t *testing.T) {
 	r := newRig(t, `"chain":"etag"`)
-	r.serve = func(syncer.Request) syncer.Answer {
+	r.serve = func(host.Request) host.Answer {
 		return status(200, queue.Headers("").With("etag", fmt.Sprint("v", len(r.requests))))
 	}
 	r.pause()
@@ -76,7 +76,7 @@ func TestChainByETag(t *testing.T) {
 
 func TestChainInTheBody(t *testing.T) {
 	r := newRig(t, `"chain":{"from":"/content/sha","to":"/sha"}`)
-	r.serve = func(syncer.Request) syncer.Answer {
+	r.serve = func(host.Request) host.Answer {
 		return ok(fmt.Sprintf(`{"content":{"sha":"v%d"}}`, len(r.requests)))
 	}
 	r.pause()
@@ -108,7 +108,7 @@ func TestConflictBlocksItsResourceAlone(t *testing.T) {
 	r.write("PUT /n/10")
 	r.resume()
 	want(t, "the listing", r.listing(), "conflict conflict, blocked")
-	r.post(syncer.Message{Type: "RETRY_REQUEST", Fields: `{"id":"` + first.id + `"}`, Body: fake.Chunk("2")})
+	r.post(host.Message{Type: "RETRY_REQUEST", Fields: `{"id":"` + first.id + `"}`, Body: fake.Chunk("2")})
 	r.run(second)
 	r.wantSent("PUT /n/1 1", "PUT /n/10", "PUT /n/1 2", "POST /n/1/tags")
 }

@@ -6,44 +6,44 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
-func status(code int, headers queue.Headers) syncer.Answer {
-	return syncer.Answer{Status: code, Headers: headers}
+func status(code int, headers queue.Headers) host.Answer {
+	return host.Answer{Status: code, Headers: headers}
 }
 
-var noAnswer = syncer.Answer{Failure: syncer.NetworkFailure}
+var noAnswer = host.Answer{Failure: host.NetworkFailure}
 
 func TestOutcomeTable(t *testing.T) {
-	page := syncer.Answer{Status: 200, Headers: "content-type:text/html\n", RedirectedTo: "https://app.test/login?next=1"}
+	page := host.Answer{Status: 200, Headers: "content-type:text/html\n", RedirectedTo: "https://app.test/login?next=1"}
 	for _, row := range []struct {
 		route   string
-		answers []syncer.Answer
+		answers []host.Answer
 		// What a waiting caller hears, and how a queued write is listed when it has no retries.
 		heard, listed string
 	}{
-		{"", []syncer.Answer{status(200, "")}, "200", ""},
-		{"", []syncer.Answer{status(204, "")}, "204", ""},
-		{"", []syncer.Answer{noAnswer, {Failure: syncer.Timeout}}, "202 offline", "queued network-error"},
-		{"", []syncer.Answer{
+		{"", []host.Answer{status(200, "")}, "200", ""},
+		{"", []host.Answer{status(204, "")}, "204", ""},
+		{"", []host.Answer{noAnswer, {Failure: host.Timeout}}, "202 offline", "queued network-error"},
+		{"", []host.Answer{
 			status(408, ""), status(425, ""), status(429, ""), status(502, ""), status(503, ""), status(504, ""),
 			status(403, "retry-after:1\n"), status(403, "x-ratelimit-remaining:0\n"),
 		}, "202 server-error", "queued server-error"},
-		{"", []syncer.Answer{status(500, ""), status(501, ""), status(507, "")}, "202 server-error", "failed max-retries"},
-		{"", []syncer.Answer{status(409, "retry-after:1\n")}, "202 server-error", "conflict conflict"},
-		{"", []syncer.Answer{status(401, "")}, "202 auth-failed", "queued auth-failed"},
-		{`"loginUrl":"https://app.test/login"`, []syncer.Answer{page}, "202 auth-failed", "queued auth-failed"},
-		{`"loginUrl":false`, []syncer.Answer{page}, "200", ""},
-		{"", []syncer.Answer{page}, "200", "failed rejected"},
-		{"", []syncer.Answer{status(409, "")}, "409", "conflict conflict"},
-		{"", []syncer.Answer{status(412, "")}, "412", "conflict conflict"},
-		{"", []syncer.Answer{status(403, "")}, "403", "failed rejected"},
-		{"", []syncer.Answer{status(404, "")}, "404", "failed rejected"},
-		{"", []syncer.Answer{{Status: 500, Classified: syncer.Done}}, "500", ""},
-		{"", []syncer.Answer{{Failure: syncer.BeforeSendHook}, {Failure: syncer.AfterSendHook, Status: 200}}, "202 server-error", "failed max-retries"},
+		{"", []host.Answer{status(500, ""), status(501, ""), status(507, "")}, "202 server-error", "failed max-retries"},
+		{"", []host.Answer{status(409, "retry-after:1\n")}, "202 server-error", "conflict conflict"},
+		{"", []host.Answer{status(401, "")}, "202 auth-failed", "queued auth-failed"},
+		{`"loginUrl":"https://app.test/login"`, []host.Answer{page}, "202 auth-failed", "queued auth-failed"},
+		{`"loginUrl":false`, []host.Answer{page}, "200", ""},
+		{"", []host.Answer{page}, "200", "failed rejected"},
+		{"", []host.Answer{status(409, "")}, "409", "conflict conflict"},
+		{"", []host.Answer{status(412, "")}, "412", "conflict conflict"},
+		{"", []host.Answer{status(403, "")}, "403", "failed rejected"},
+		{"", []host.Answer{status(404, "")}, "404", "failed rejected"},
+		{"", []host.Answer{{Status: 500, Classified: host.Done}}, "500", ""},
+		{"", []host.Answer{{Failure: host.BeforeSendHook}, {Failure: host.AfterSendHook, Status: 200}}, "202 server-error", "failed max-retries"},
 	} {
 		for _, answer := range row.answers {
 			t.Run(fmt.Sprint(answer.Status, answer.Failure), func(t *testing.T) {
@@ -84,7 +84,7 @@ func TestOutcomesOfAWriteThatMayHaveBeenApplied(t *testing.T) {
 func TestNoAnswerSpendsARetryOnlyIfTheServerIsThere(t *testing.T) {
 	for probe, listed := range map[int]string{404: "failed max-retries", 503: "queued network-error"} {
 		r := newRig(t, "", `"retry":{"maxRetries":1}`)
-		r.serve = func(sent syncer.Request) syncer.Answer {
+		r.serve = func(sent host.Request) host.Answer {
 			if sent.Method == "HEAD" {
 				return status(probe, "")
 			}
@@ -104,7 +104,7 @@ func TestServerID(t *testing.T) {
 		`<html>`:                      `PUT /n/located ["located"]`,
 	} {
 		r := newRig(t, "")
-		r.answerWith(syncer.Answer{Status: 201, Body: fake.Chunk(body), Location: api + "/n/located"})
+		r.answerWith(host.Answer{Status: 201, Body: fake.Chunk(body), Location: api + "/n/located"})
 		r.enqueue(uuid(1), "POST /n", "")
 		r.enqueue(uuid(2), "PUT /n/"+uuid(1)+` ["`+uuid(1)+`"]`, "")
 		r.run(second)
@@ -144,7 +144,7 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 
 func TestRetriesAreCountedThroughRestarts(t *testing.T) {
 	r := newRig(t, "")
-	r.serve = func(syncer.Request) syncer.Answer { return status(500, "") }
+	r.serve = func(host.Request) host.Answer { return status(500, "") }
 	r.write("POST /notes")
 	r.run(500)
 	r.ask("FLUSH_QUEUE", "{}") // an attempt that spends none
@@ -205,7 +205,7 @@ func TestALargeBodyHasASecondMoreForEach32KiB(t *testing.T) {
 
 func TestAFailingPullBacksOff(t *testing.T) {
 	r := newRig(t, "", `"pull":{}`, `"retry":{"jitter":0}`)
-	r.serve = func(syncer.Request) syncer.Answer { return syncer.Answer{Status: 500} }
+	r.serve = func(host.Request) host.Answer { return host.Answer{Status: 500} }
 	r.until(func() bool { return len(r.requests) == 5 })
 	for i, seconds := range []int64{1, 2, 4, 8} {
 		want(t, "the seconds between pulls", (r.requests[i+1].at-r.requests[i].at)/second, seconds)

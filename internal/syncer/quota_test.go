@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -49,7 +49,7 @@ func TestFirstSignOutOfACookieUserHoldsAtAFullQuota(t *testing.T) {
 	r := newRig(t, `"auth":"cookie"`)
 	r.disk = fake.Disk{} // this app has never sent SET_TOKEN
 	r.restart()
-	r.serve = func(syncer.Request) syncer.Answer { return syncer.Answer{Status: 503} }
+	r.serve = func(host.Request) host.Answer { return host.Answer{Status: 503} }
 	r.queued("POST /n 1")
 	r.fillQuota()
 	want(t, "the reply", r.ask("SET_TOKEN", `{"token":null}`).Type, "OK")
@@ -74,7 +74,7 @@ func TestTemporaryIDWhoseReceiptWasLostIsNotSent(t *testing.T) {
 
 func TestRetryAtAFullQuotaLeavesNoAnswerBehind(t *testing.T) {
 	r := newRig(t, `"respondWithinMs":0`)
-	r.answerWith(syncer.Answer{Status: 400})
+	r.answerWith(host.Answer{Status: 400})
 	id := r.queued("POST /n 1").id
 	r.fillQuota()
 	r.ask("RETRY_REQUEST", `{"id":"`+id+`"}`)
@@ -108,7 +108,7 @@ func TestNextUserHearsNothingOfTheWritesThatASignOutFailed(t *testing.T) {
 	r.pause()
 	r.queued("POST /private 1")
 	r.fillQuota()
-	r.post(syncer.Message{Type: "SET_TOKEN", Fields: `{"token":null}`})
+	r.post(host.Message{Type: "SET_TOKEN", Fields: `{"token":null}`})
 	r.events = nil
 	r.signIn("work")
 	r.run(second)
@@ -117,7 +117,7 @@ func TestNextUserHearsNothingOfTheWritesThatASignOutFailed(t *testing.T) {
 
 func TestNothingIsMergedAtAFullQuota(t *testing.T) {
 	r := newRig(t, `"coalesce":true,"respondWithinMs":0`)
-	r.answerWith(syncer.Answer{Status: 400})
+	r.answerWith(host.Answer{Status: 400})
 	id := r.queued("PUT /n 1").id
 	r.run(second)
 	r.pause()

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -53,7 +53,7 @@ func TestWritesOfTwoSignedOutSpellsDoNotMerge(t *testing.T) {
 	r.queued("PUT /notes/1 1")
 	r.fetch(fetch{line: "POST /slow", lane: "other", readMs: 500}) // keeps both of these from being handed over
 	r.signIn("work")
-	r.post(syncer.Message{Type: "SET_TOKEN", Fields: `{"token":null}`})
+	r.post(host.Message{Type: "SET_TOKEN", Fields: `{"token":null}`})
 	r.queued("PUT /notes/1 2")
 	r.run(second)
 	r.signIn("work")
@@ -75,7 +75,7 @@ func TestWriteMadeSignedOutExpiresForItsAccount(t *testing.T) {
 func TestOtherLaneWaitsUntilRejectionIsOnRecord(t *testing.T) {
 	r := newRig(t, "")
 	r.slowCommits()
-	r.answerWith(syncer.Answer{Status: 400})
+	r.answerWith(host.Answer{Status: 400})
 	r.write("PUT /notes/1 1")
 	r.fetch(fetch{line: "PUT /notes/1 2", lane: "other", readMs: 5})
 	r.until(func() bool { return len(r.requests) == 2 })
@@ -87,11 +87,11 @@ func TestOtherLaneWaitsUntilRejectionIsOnRecord(t *testing.T) {
 func TestRetryWithTheBodyAsWrittenKeepsTheKey(t *testing.T) {
 	r := newRig(t, "", `"retry":{"maxRetries":0}`)
 	body := `{"note":"` + uuid(1) + `"}`
-	r.answerWith(ok(`{"id":7}`), syncer.Answer{Status: 500})
+	r.answerWith(ok(`{"id":7}`), host.Answer{Status: 500})
 	r.enqueue(uuid(1), "POST /notes", "")
 	r.enqueue(uuid(2), "POST /tags "+body, "")
 	r.run(second)
-	r.post(syncer.Message{Type: "RETRY_REQUEST", Fields: `{"id":"` + uuid(2) + `"}`, Body: fake.Chunk(body)})
+	r.post(host.Message{Type: "RETRY_REQUEST", Fields: `{"id":"` + uuid(2) + `"}`, Body: fake.Chunk(body)})
 	r.run(second)
 	r.wantSent("POST /notes", `POST /tags {"note":7}`, `POST /tags {"note":7}`)
 	want(t, "the key", r.requests[2].Headers.Get("idempotency-key"), `"`+uuid(2)+`"`)
@@ -99,17 +99,17 @@ func TestRetryWithTheBodyAsWrittenKeepsTheKey(t *testing.T) {
 
 func TestCursorStaysWhenItsPageIsNotStored(t *testing.T) {
 	r := newRig(t, "", `"pull":{"intervalMs":1000}`)
-	r.serve = func(sent syncer.Request) syncer.Answer {
+	r.serve = func(sent host.Request) host.Answer {
 		if strings.HasSuffix(sent.URL, "after=null") && strings.HasSuffix(sent.Headers.Get("authorization"), "home") {
-			return syncer.Answer{Status: 200, Page: `{"changes":[1],"cursor":1}`}
+			return host.Answer{Status: 200, Page: `{"changes":[1],"cursor":1}`}
 		}
-		return syncer.Answer{Status: 200, Page: `{"changes":[]}`}
+		return host.Answer{Status: 200, Page: `{"changes":[]}`}
 	}
 	// The page shares a commit with a write. That fails, and the account changes before each is tried alone.
 	r.Store.CommitFate = func(ops []queue.Op) fake.Fate {
 		if slices.ContainsFunc(ops, func(op queue.Op) bool { return op.Table == queue.Outcomes }) {
 			r.Store.CommitFate = nil
-			r.Clock.After(1, func() { r.post(syncer.Message{Type: "SET_TOKEN", Fields: `{"account":"work","token":"t"}`}) })
+			r.Clock.After(1, func() { r.post(host.Message{Type: "SET_TOKEN", Fields: `{"account":"work","token":"t"}`}) })
 			return fake.Fate{WorkMs: 50, Err: errors.New("the commit failed")}
 		}
 		return fake.Fate{WorkMs: 50}
@@ -126,7 +126,7 @@ func TestCursorStaysWhenItsPageIsNotStored(t *testing.T) {
 
 func TestOtherLaneWaitsUntilFailureAfterAProbeIsOnRecord(t *testing.T) {
 	r := newRig(t, "", `"retry":{"maxRetries":0}`)
-	r.serve = func(sent syncer.Request) syncer.Answer {
+	r.serve = func(sent host.Request) host.Answer {
 		if fake.Text(sent.Body) == "1" {
 			return noAnswer
 		}
@@ -147,7 +147,7 @@ func TestRetryDoesNotOutlastASignOut(t *testing.T) {
 	r.answerWith(status(400, ""))
 	r.enqueue(uuid(1), "POST /notes 1", "")
 	r.run(second)
-	retry := r.post(syncer.Message{Type: "RETRY_REQUEST", Fields: `{"id":"` + uuid(1) + `"}`, Body: r.slowBody("22")})
+	retry := r.post(host.Message{Type: "RETRY_REQUEST", Fields: `{"id":"` + uuid(1) + `"}`, Body: r.slowBody("22")})
 	r.ask("SET_TOKEN", `{"token":null}`)
 	r.ask("SET_TOKEN", `{"token":"of-the-next-user"}`)
 	want(t, "the reply", r.await(retry).Code, "wrong-state")
@@ -193,7 +193,7 @@ func TestVersionIsStoredBeforeAWriteGoesOutWithoutIt(t *testing.T) {
 	r.write("POST /n/1")
 	r.fetch(fetch{line: "PUT /n/1 2", headers: "if-match:v0\n"})
 	r.run(second)
-	r.serve = func(syncer.Request) syncer.Answer { return status(200, "etag:v1\n") }
+	r.serve = func(host.Request) host.Answer { return status(200, "etag:v1\n") }
 	r.slowCommits()
 	r.ask("SET_SETTINGS", `{"paused":false}`)
 	r.until(func() bool { return len(r.requests) == 3 })

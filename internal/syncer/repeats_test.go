@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -42,7 +42,7 @@ func TestSecondDispatchOfLargeWriteNeedsNoRoom(t *testing.T) {
 
 func TestAppliedWriteIsAnsweredBeforeItIsForgotten(t *testing.T) {
 	r := newRig(t, `"classify":true`)
-	r.answerWith(syncer.Answer{Status: 200, Classified: syncer.Reject})
+	r.answerWith(host.Answer{Status: 200, Classified: host.Reject})
 	r.Store.CommitFate = func([]queue.Op) fake.Fate { return fake.Fate{AnswerMs: 50} }
 	f := r.write("POST /notes")
 	r.until(func() bool { return len(r.requests) == 1 && len(r.disk.Rows(queue.Writes)) == 0 })
@@ -58,7 +58,7 @@ func TestEnqueueRepeatedWhileLoadingOutlastsTheFirst(t *testing.T) {
 	r.addBacklog()
 	r.await(r.enqueue(uuid(1), "POST /notes 1", ""))
 	r.restart()
-	repeat := r.post(syncer.Message{Type: "ENQUEUE", Fields: `{"method":"POST","id":"` + uuid(1) + `"}`, URL: api + "/notes", Body: r.slowBody("1")})
+	repeat := r.post(host.Message{Type: "ENQUEUE", Fields: `{"method":"POST","id":"` + uuid(1) + `"}`, URL: api + "/notes", Body: r.slowBody("1")})
 	r.ask("SET_SETTINGS", `{"paused":false}`)
 	want(t, "the reply", r.await(repeat).Type, "ENQUEUED")
 	r.run(second)

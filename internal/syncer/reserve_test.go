@@ -4,14 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 func TestFullQuotaDrainsAfterALongOutage(t *testing.T) {
 	r := newRig(t, "")
-	r.serve = func(syncer.Request) syncer.Answer { return syncer.Answer{Failure: syncer.NetworkFailure} }
+	r.serve = func(host.Request) host.Answer { return host.Answer{Failure: host.NetworkFailure} }
 	r.queued("POST /n 1")
 	r.queued("POST /n 2")
 	// As in Chromium, only a piece of the reserve gives room back, and here enough for ten commits.
@@ -32,7 +32,7 @@ func TestFullQuotaDrainsAfterALongOutage(t *testing.T) {
 	r.run(hour)
 
 	r.requests = nil
-	r.serve = func(syncer.Request) syncer.Answer { return ok("{}") }
+	r.serve = func(host.Request) host.Answer { return ok("{}") }
 	r.run(hour)
 	r.wantSent("POST /n 1", "POST /n 2")
 	want(t, "the number of writes left", len(r.disk.Rows(queue.Writes)), 0)

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -27,21 +28,21 @@ type rig struct {
 	disk fake.Disk
 
 	// serve answers after 10 ms. By default it says 200, and gives the id 7.
-	serve    func(syncer.Request) syncer.Answer
+	serve    func(host.Request) host.Answer
 	requests []request
 	events   []string
 }
 
 type request struct {
-	syncer.Request
+	host.Request
 	at int64
 }
 
 // newRig takes more members for the route, and for the config.
-func newRig(t *testing.T, route string, config ...string) *rig {
+func newRig(t *testing.T, route string, more ...string) *rig {
 	t.Helper()
 	routes := `"routes":[{"prefix":"` + api + `/","sameOrigin":true` + strings.TrimSuffix(","+route, ",") + `}]`
-	parsed, err := syncer.ParseConfig("{" + strings.Join(append(config, routes), ",") + "}")
+	parsed, err := config.Parse("{" + strings.Join(append(more, routes), ",") + "}")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +75,7 @@ func (r *rig) until(done func() bool) {
 	}
 }
 
-func (r *rig) Send(sent syncer.Request, done func(*syncer.Answer)) {
+func (r *rig) Send(sent host.Request, done func(*host.Answer)) {
 	r.requests = append(r.requests, request{sent, r.Clock.Steady})
 	answer := ok(`{"id":7}`)
 	if r.serve != nil {
@@ -83,14 +84,14 @@ func (r *rig) Send(sent syncer.Request, done func(*syncer.Answer)) {
 	r.Later(10, func() { done(&answer) })
 }
 
-func ok(body string) syncer.Answer { return syncer.Answer{Status: 200, Body: fake.Chunk(body)} }
+func ok(body string) host.Answer { return host.Answer{Status: 200, Body: fake.Chunk(body)} }
 
 // answerWith gives these answers to the next writes, and then goes back to the default.
-func (r *rig) answerWith(answers ...syncer.Answer) {
-	r.serve = func(sent syncer.Request) syncer.Answer {
+func (r *rig) answerWith(answers ...host.Answer) {
+	r.serve = func(sent host.Request) host.Answer {
 		next := answers[0]
 		if sent.Method == "HEAD" {
-			return syncer.Answer{Failure: syncer.NetworkFailure}
+			return host.Answer{Failure: host.NetworkFailure}
 		} else if answers = answers[1:]; len(answers) == 0 {
 			defer func() { r.serve = nil }()
 		}
@@ -102,9 +103,9 @@ func (r *rig) Announce(events []string) { r.events = append(r.events, events...)
 func (r *rig) AnyPage(done func(bool))  { r.Later(1, func() { done(true) }) }
 func (r *rig) Log(string)               {}
 
-func (r *rig) Ask(hook syncer.Hook, argument string, _ int64, done func(string, error)) {
+func (r *rig) Ask(hook host.Hook, argument string, _ int64, done func(string, error)) {
 	result := "null"
-	if hook == syncer.PullURL {
+	if hook == host.PullURL {
 		result = `"` + api + `/changes?after=` + argument + `"`
 	}
 	r.Later(1, func() { done(result, nil) })
@@ -139,9 +140,8 @@ type fetch struct {
 	readMs    int64 // until its body is at hand
 	hookMs    int64 // that queuedResponse takes
 
-	heard    string // a status, "202 reason" or a refusal's code
-	id       string
-	expected string // "id reason"
+	heard string // a status, "202 reason" or a refusal's code
+	id    string
 }
 
 func (r *rig) write(line string) *fetch { return r.fetch(fetch{line: line}) }
@@ -150,7 +150,7 @@ func (r *rig) fetch(f fetch) *fetch {
 	method, rest, _ := strings.Cut(f.line, " ")
 	path, body, _ := strings.Cut(rest, " ")
 	r.Step(func() {
-		r.Engine.Catch(syncer.Incoming{
+		r.Engine.Catch(host.Incoming{
 			Method: method, URL: api + path, Lane: f.lane, Page: "tab" + f.tab, Caller: caller{&f, r.Worker},
 			Headers: queue.Headers("content-type:application/json\n").Overlaid(f.headers),
 			Read:    func(done func(queue.Bytes, error)) { r.Later(f.readMs, func() { done(fake.Body(body), nil) }) },
@@ -172,8 +172,7 @@ type caller struct {
 }
 
 func (c caller) Present(done func(bool))              { c.worker.Later(1, func() { done(true) }) }
-func (c caller) Answer(answer *syncer.Answer)         { c.heard = fmt.Sprint(answer.Status) }
-func (c caller) Expect(id queue.ID, reason string)    { c.expected = id.String() + " " + reason }
+func (c caller) Answer(answer *host.Answer)           { c.heard = fmt.Sprint(answer.Status) }
 func (c caller) Queued(id queue.ID, reason, _ string) { c.heard, c.id = "202 "+reason, id.String() }
 func (c caller) Heard(done func())                    { c.worker.Later(c.hookMs, done) }
 func (c caller) Stored(queue.ID)                      {}
@@ -189,7 +188,7 @@ type reply struct {
 }
 
 // post returns a reply that is filled in when it comes.
-func (r *rig) post(m syncer.Message) *reply {
+func (r *rig) post(m host.Message) *reply {
 	got := new(reply)
 	m.Reply = &fake.Reply{Done: func(text string) {
 		if err := json.Unmarshal([]byte(text), got); err != nil {
@@ -208,7 +207,7 @@ func (r *rig) await(got *reply) reply {
 
 func (r *rig) ask(messageType, fields string) reply {
 	r.Helper()
-	return r.await(r.post(syncer.Message{Type: messageType, Fields: fields}))
+	return r.await(r.post(host.Message{Type: messageType, Fields: fields}))
 }
 
 // enqueue takes more fields, each with a comma before it.
@@ -216,7 +215,7 @@ func (r *rig) enqueue(id, line, more string) *reply {
 	method, rest, _ := strings.Cut(line, " ")
 	path, body, _ := strings.Cut(rest, " ")
 	fields := fmt.Sprintf(`{"id":%q,"method":%q%s}`, id, method, more)
-	return r.post(syncer.Message{Type: "ENQUEUE", Fields: fields, URL: api + path, Body: fake.Body(body), BodyType: "application/json"})
+	return r.post(host.Message{Type: "ENQUEUE", Fields: fields, URL: api + path, Body: fake.Body(body), BodyType: "application/json"})
 }
 
 func uuid(n int) string { return fmt.Sprintf("00000000-0000-4000-8000-%012d", n) }

@@ -1,219 +1,271 @@
 package syncer
 
-import "github.com/wasm-outbox/wasm-outbox/internal/queue"
+import (
+	"cmp"
 
-// Why a write failed, besides authFailed and serverError.
-const (
-	networkError     = "network-error"
-	maxRetries       = "max-retries"
-	rejected         = "rejected"
-	conflict         = "conflict"
-	dependencyFailed = "dependency-failed"
-	expired          = "expired"
-	discarded        = "discarded"
-	unreadable       = "unreadable"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/callers"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/chain"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
+// The settler acts on what an attempt came to: the write leaves, is tried again, or is kept for the app.
+type settler struct{ *parts }
+
 // settle ends an attempt. The answer is nil if nothing was sent.
-func (e *Engine) settle(a *attempt, v verdict, answer *Answer) {
+func (s *settler) settle(a *attempt, v retry.Verdict, answer *host.Answer) {
 	w := a.write
-	e.log(w, string(v.outcome)+": "+v.problem)
-	e.countAttempt(w, a.route, v.outcome)
-	e.pace(a.route)
-	e.pull.sinceLast++
-	if v.outcome != Auth && !v.network {
-		e.credentialWorks(a.credential)
+	s.log(w, string(v.Outcome)+": "+v.Problem)
+	s.stats.CountAttempt(w.Owner, a.route.Prefix, v.Outcome)
+	s.delays.Pace(a.route)
+	s.puller.SawAttempt()
+	if v.Outcome != host.Auth && !v.Network {
+		s.accounts.Accepted(a.credential)
 	}
-	if v.outcome == Wait || v.outcome == Retry || v.outcome == Auth {
-		e.setBack(a, v, answer)
+	if v.Outcome == host.Wait || v.Outcome == host.Retry || v.Outcome == host.Auth {
+		s.backOff(a, v, answer)
 		return
 	}
-	e.ifCallersStay(w, func(direct bool) {
-		e.endAttempt(a)
-		if v.outcome == Done {
-			e.deliver(a, answer, direct)
+	s.callers.CheckPresent(w, func(direct bool) {
+		s.sender.end(a)
+		if v.Outcome == host.Done {
+			s.deliver(a, answer, direct)
 			return
 		}
-		e.holdLanes()
-		w.MaybeApplied = w.MaybeApplied || v.maybeApplied
+		s.sender.awaitNextCommit()
+		w.MaybeApplied = w.MaybeApplied || v.MaybeApplied
 		switch {
 		case direct:
-			e.handBack(w, answer)
-		case v.outcome == Conflict:
-			e.fail(w, conflict, v.problem, answer)
+			s.handBack(w, answer)
+		case v.Outcome == host.Conflict:
+			s.failWith(w, protocol.Conflict, v.Problem, a.keep(answer))
 		default:
-			e.fail(w, rejected, v.problem, answer)
+			s.failWith(w, protocol.Rejected, v.Problem, a.keep(answer))
 		}
 	})
 }
 
-// holdLanes keeps the next write of every lane back until what has happened is on record, since any may be
-// to its resource. Only a delivery may be repeated after the write behind it, since only a delivery is
-// sure to have no second effect.
-func (e *Engine) holdLanes() {
-	for _, other := range e.lanes.armed.Copy() {
-		if other.State != queue.Running {
-			e.disarm(other)
-		}
-	}
+func (a *attempt) keep(answer *host.Answer) protocol.Response {
+	return protocol.Keep(answer, a.credential.Redact)
 }
 
-// deliver lets a write go. Its callers hear before the disk does: a kill in between repeats it under
-// its key, whereas the other order would let the browser repeat it as a new write.
-func (e *Engine) deliver(a *attempt, answer *Answer, direct bool) {
+func (a *attempt) serverID(answer *host.Answer) string {
+	if a.upload != nil {
+		return protocol.ServerID(nil, "", a.write.Details().UploadURL)
+	}
+	return protocol.ServerID(answer.Body, a.route.ServerID, answer.Location)
+}
+
+// deliver lets a write go. Its callers hear before the disk does. A crash in between repeats it under its key,
+// whereas the other order would let the browser repeat it as a new write.
+func (s *settler) deliver(a *attempt, answer *host.Answer, direct bool) {
 	w := a.write
-	e.passOnVersion(w, a.route, answer)
-	e.countDelivery(w)
-	e.pull.wanted, e.status.lastError = true, ""
-	for _, old := range e.queue.Superseded(w) {
-		e.remove(old, queue.Discarded, "")
+	s.passOnVersion(w, chain.VersionAfter(w, a.route, answer))
+	s.stats.CountDelivery(w.Owner, max(0, s.loop.Now()-w.Created))
+	s.prober.SawDelivery(a.route.Prefix)
+	s.puller.Want()
+	s.reporter.SetLastError("")
+	for _, old := range s.queue.Superseded(w) {
+		s.remove(old, queue.Discarded, "")
 	}
 	serverID := ""
 	if !direct || w.NeedsReceipt {
 		serverID = a.serverID(answer)
 	}
-	if direct {
-		e.answerCallers(e.takeAllCallers(w), a.forCaller(answer))
-		e.forget(w, queue.Done, serverID)
+	if !direct {
+		s.reporter.Delivered(s.queue.Group(w), a.keep(answer), serverID)
+		s.remove(w, queue.Done, serverID)
 		return
 	}
-	e.reportDelivery(w, answer, serverID)
-	e.remove(w, queue.Done, serverID)
+	if a.upload != nil { // the answer that made the upload says where it is
+		answer = cmp.Or(a.upload.Created(), answer)
+	}
+	answerAll(s.callers.TakeGroup(w), answer)
+	s.forget(w, queue.Done, serverID)
 }
 
-// handBack gives a refusal by the server to the write's callers, once no kill can send it again. If it
-// may have had an effect all the same, they hear first, as for a delivery.
-func (e *Engine) handBack(w *queue.Write, answer *Answer) {
-	callers := e.takeAllCallers(w)
-	e.passOnVersion(w, nil, nil)
-	e.forget(w, queue.Discarded, "")
+// handBack gives a refusal by the server to the write's callers, once no crash can send it again. If it may have
+// had an effect all the same, they hear first, as for a delivery.
+func (s *settler) handBack(w *queue.Write, answer *host.Answer) {
+	waiting := s.callers.TakeGroup(w)
+	s.passOnVersion(w, w.Details().Version)
+	s.forget(w, queue.Discarded, "")
 	if w.MaybeApplied {
-		e.answerCallers(callers, answer)
+		answerAll(waiting, answer)
 	} else {
-		e.journal.thenFreed(func(error) { e.answerCallers(callers, answer) })
+		s.journal.FlushFrees(func(error) { answerAll(waiting, answer) })
 	}
 }
 
-func (e *Engine) takeAllCallers(w *queue.Write) (all []caller) {
-	for _, member := range e.queue.Group(w) {
-		all = append(all, e.takeCallers(member)...)
-	}
-	return all
-}
-
-func (e *Engine) answerCallers(callers []caller, answer *Answer) {
-	for _, c := range callers {
+func answerAll(waiting []callers.Caller, answer *host.Answer) {
+	for _, c := range waiting {
 		c.Answer(answer)
 	}
 }
 
-// setBack leaves a write to be tried again, unless that has become pointless.
-func (e *Engine) setBack(a *attempt, v verdict, answer *Answer) {
-	w := a.write
-	e.endAttempt(a)
-	e.holdLanes()
-	w.MaybeApplied = w.MaybeApplied || v.maybeApplied
-	w.EditDetails().Error = v.problem
-	spend := v.outcome == Retry
-	switch {
-	case v.outcome == Auth:
-		w.EditDetails().Reason = authFailed
-		spend = e.credentialRefused(a.credential)
-		e.release(w, authFailed)
-	case v.network:
-		w.EditDetails().Reason = networkError
-		e.release(w, offline)
-	default:
-		w.EditDetails().Reason = serverError
-		e.release(w, serverError)
+// passOnVersion tells the next write to w's URL of the newest version that the account's own writes have made.
+func (s *settler) passOnVersion(w *queue.Write, version string) {
+	if version == "" {
+		return
 	}
-	if !e.obeyRetryAfter(w.URL, v) && v.outcome != Auth {
-		w.Failures++
-		e.hold(writeHold(w), max(e.backoff(w.Failures), v.retryAfterMs), v.network)
-	}
-	if v.network {
-		e.save(w)
-		e.probe(a, func(spend bool) { e.tryLater(a, spend, nil) })
-	} else {
-		e.tryLater(a, spend, answer)
+	if next := s.queue.NextToResource(w); next != nil && !next.Attempted && next.State != queue.Running {
+		if chain.PassOn(w, next, version); next.State != queue.Storing {
+			s.journal.Save(next)
+		}
 	}
 }
 
-func (e *Engine) tryLater(a *attempt, spend bool, answer *Answer) {
+// backOff leaves a write to be tried again, unless it has no retries left.
+func (s *settler) backOff(a *attempt, v retry.Verdict, answer *host.Answer) {
 	w := a.write
-	spend = spend && !a.forced
+	s.sender.end(a)
+	s.sender.awaitNextCommit()
+	w.MaybeApplied = w.MaybeApplied || v.MaybeApplied
+	spend := v.Outcome == host.Retry
 	switch {
-	case !spend || w.Retries < e.settings.policy.MaxRetries:
+	case v.Outcome == host.Auth:
+		w.SetProblem(protocol.AuthFailed, v.Problem)
+		spend = s.accounts.Refuse(a.credential)
+		s.callers.Release(w, protocol.AuthFailed)
+	case v.Network:
+		w.SetProblem(protocol.NetworkError, v.Problem)
+		s.callers.Release(w, protocol.Offline)
+	default:
+		w.SetProblem(protocol.ServerError, v.Problem)
+		s.callers.Release(w, protocol.ServerError)
+	}
+	if !s.delays.ObeyRetryAfter(w.URL, v) && v.Outcome != host.Auth {
+		w.Failures++
+		s.delays.BackOff(retry.Write(w), w.Failures, v.Network)
+		if v.RetryAfterMs > 0 {
+			s.delays.Start(retry.Write(w), v.RetryAfterMs, false)
+		}
+	}
+	if v.Network {
+		s.diagnose(a)
+	} else {
+		s.retryOrFail(a, spend, a.keep(answer))
+	}
+}
+
+// diagnose finds out whether an attempt that got no answer should spend a retry.
+func (s *settler) diagnose(a *attempt) {
+	w := a.write
+	s.journal.Save(w)
+	unlock := s.lock(w)
+	s.prober.Diagnose(a.route, w.Failures, func(d retry.Diagnosis) {
+		if d.SignIn {
+			s.accounts.Refuse(a.credential)
+		}
+		if unlock(); s.queue.Contains(w) && w.State.Waiting() {
+			w.EditDetails().Error += d.Problem
+			s.retryOrFail(a, d.OwnFault, protocol.Response{})
+		}
+	})
+}
+
+func (s *settler) retryOrFail(a *attempt, spend bool, response protocol.Response) {
+	w := a.write
+	spend = spend && !a.flushed
+	switch {
+	case !spend || w.Retries < s.settings.Retry.MaxRetries:
 		if spend {
 			w.Retries++
 		}
-		e.save(w)
-		e.reportFailure(w, answer, true)
-	case answer != nil && answer.Status == 409:
-		e.fail(w, conflict, w.Details().Error, answer)
+		s.journal.Save(w)
+		s.reporter.WillRetry(w, response)
+	case response.Status == 409:
+		s.failWith(w, protocol.Conflict, w.Details().Error, response)
 	default:
-		e.fail(w, maxRetries, w.Details().Error+" It has no retries left.", answer)
+		s.failWith(w, protocol.MaxRetries, w.Details().Error+" It has no retries left.", response)
 	}
 }
 
 // fail keeps a write for the app to retry or discard.
-func (e *Engine) fail(w *queue.Write, reason, problem string, answer *Answer) {
-	e.release(w, waiting)
-	e.log(w, reason+": "+problem)
-	e.holdLanes()
-	e.journal.worthRoom = true
-	w.EditDetails().Reason, w.EditDetails().Error = reason, problem
-	if reason == conflict {
-		e.queue.Move(w, queue.Conflict)
+func (s *settler) fail(w *queue.Write, reason, problem string) {
+	s.failWith(w, reason, problem, protocol.Response{})
+}
+
+// failWith is fail with the server's answer.
+func (s *settler) failWith(w *queue.Write, reason, problem string, response protocol.Response) {
+	s.markFailed(w, reason, problem)
+	if response.JSON != "" {
+		s.journal.Add(queue.Put(queue.Responses, queue.Key(w.Seq), response.JSON))
+	}
+	s.reporter.Failed(w, s.queue.Group(w), response)
+}
+
+func (s *settler) markFailed(w *queue.Write, reason, problem string) {
+	s.callers.Release(w, protocol.Waiting)
+	s.log(w, reason+": "+problem)
+	s.sender.awaitNextCommit()
+	s.journal.MarkProgress()
+	if w.SetProblem(reason, problem); reason == protocol.Conflict {
+		s.queue.Move(w, queue.Conflict)
 	} else {
-		e.passOnVersion(w, nil, nil)
-		e.queue.Move(w, queue.Failed)
+		s.passOnVersion(w, w.Details().Version)
+		s.queue.Move(w, queue.Failed)
 	}
-	e.endHold(writeHold(w))
-	e.save(w)
-	if kept := e.kept(answer); kept != "" {
-		e.journal.add(queue.Put(queue.Responses, queue.Key(w.Seq), kept))
-	}
-	e.reportFailure(w, answer, false)
-	e.callers.recheck = true
+	s.delays.End(retry.Write(w))
+	s.journal.Save(w)
+	s.callers.Recheck()
+}
+
+// requeue gives a stuck write its old place and its retries back.
+func (s *settler) requeue(w *queue.Write) {
+	d := w.EditDetails()
+	d.Reason, d.Error, d.Requeued, d.Restarts = "", "", s.loop.Now(), 0
+	w.Retries, w.Failures = 0, 0
+	s.journal.Free(queue.DeleteOne(queue.Responses, queue.Key(w.Seq)))
+	s.queue.Move(w, queue.Queued)
+	s.ageing.watch(w)
+	s.linker.relink(w)
+	s.reporter.SetLastError("")
+}
+
+func (s *settler) renewKey(w *queue.Write, route *config.Route) {
+	s.queue.Change(w, func() {
+		if w.AppKey {
+			w.Headers = w.Headers.Without(route.KeyHeader)
+		}
+		w.Key, w.AppKey, w.Dirty = `"`+s.host.NewID().String()+`"`, false, true
+	})
 }
 
 // remove takes a write out of the outbox, and leaves a receipt for each id that it stood for.
-func (e *Engine) remove(w *queue.Write, state queue.State, serverID string) {
-	for _, member := range e.queue.Group(w) {
+func (s *settler) remove(w *queue.Write, state queue.State, serverID string) {
+	for _, member := range s.queue.Group(w) {
 		member.NeedsReceipt = true
 	}
-	e.forget(w, state, serverID)
+	s.forget(w, state, serverID)
 }
 
-// forget is remove for a write whose id the app was never given. Only if another write has come to
-// refer to it all the same is there a receipt.
-func (e *Engine) forget(w *queue.Write, state queue.State, serverID string) {
-	group := e.queue.Group(w)
-	e.queue.Remove(w)
+// forget is remove for a write whose id the app was never given. It leaves a receipt only if another write has
+// come to refer to it all the same.
+func (s *settler) forget(w *queue.Write, state queue.State, serverID string) {
+	group := s.queue.Group(w)
+	s.queue.Remove(w)
 	for _, member := range group {
-		e.dropRows(member)
-		if member.NeedsReceipt && member.URL != "" {
-			receipt := member.Receipt(state, serverID, e.now)
-			e.saveReceipt(receipt)
-			e.tellChildren(member.ID, receipt)
+		s.deleteRows(member)
+		if member.NeedsReceipt && member.URL != "" { // a damaged record has no URL
+			receipt := member.Receipt(state, serverID, s.loop.Now())
+			s.receipts.Save(receipt)
+			s.linker.parentLeft(receipt)
 		}
 	}
 }
 
-func (e *Engine) dropRows(w *queue.Write) {
-	e.journal.gone, e.journal.needed, e.journal.worthRoom = e.journal.gone.With(w), true, true
-	if w.BodyID == w.Seq {
-		e.bodies.forget(queue.ChunkKey(w.BodyID, 0))
-	} else if w.BodyID != 0 {
-		e.bodies.forget(queue.ChunkKey(w.BodyID, 0))
-		e.journal.free(queue.DeleteBodies(w.BodyID, w.BodyID))
-	}
-	e.ownTokens.release(w.Token)
+func (s *settler) deleteRows(w *queue.Write) {
+	s.journal.Remove(w)
+	s.bodies.Remove(w)
+	s.accounts.Release(w)
 	if w.State.Stuck() {
-		e.journal.free(queue.Delete(queue.Responses, queue.Key(w.Seq), queue.Key(w.Seq)))
+		s.journal.Free(queue.DeleteOne(queue.Responses, queue.Key(w.Seq)))
 	}
 	if w.Failures > 0 {
-		e.endHold(writeHold(w))
+		s.delays.End(retry.Write(w))
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -46,8 +46,8 @@ func TestWaitingWriteOutlastsItsParentsReceipt(t *testing.T) {
 
 func TestPulledPagesAreNeverPrunedAndPullingWaits(t *testing.T) {
 	r := newRig(t, "", `"pull":{}`)
-	r.serve = func(syncer.Request) syncer.Answer {
-		return syncer.Answer{Status: 200, Page: `{"changes":[1],"hasMore":true,"cursor":` + strings.Repeat("1", len(r.requests)) + `}`}
+	r.serve = func(host.Request) host.Answer {
+		return host.Answer{Status: 200, Page: `{"changes":[1],"hasMore":true,"cursor":` + strings.Repeat("1", len(r.requests)) + `}`}
 	}
 	r.run(hour)
 	r.restartAfter(40 * day)

@@ -3,76 +3,77 @@ package syncer
 import (
 	"slices"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-// sendUnstored keeps an online app working when the outbox cannot take a write on. The request goes out
-// once, as the app made it. It is refused if that would do harm, or gets no answer.
-func (e *Engine) sendUnstored(w *queue.Write, in Incoming, body queue.Bytes, problem *refusal) {
-	if e.settings.paused {
-		e.refuse(w, problem)
+// cannotStore keeps an online app working when the outbox cannot take a write on. A fetch goes out once, as the
+// app made it. It is refused if that would do harm, or gets no answer.
+func (in *intake) cannotStore(a *arrival, problem *protocol.Refusal) {
+	w := a.write
+	if a.fetch == nil || in.gate.Paused() {
+		in.refuse(a, problem)
 		return
 	}
-	e.lookForTemporaryIDs(w, func(found bool) {
-		if found || e.wouldPassQueuedWrite(w) || e.authorHasChanged(w) {
-			e.refuse(w, problem)
-			return
+	in.lookForTemporaryIDs(w, func(found bool) {
+		// With another user signed in, it could go out with that user's cookies or token.
+		authorLeft := a.route.Cookie && w.Owner != in.accounts.Owner() || in.accounts.WillHandOver(w)
+		if found || authorLeft || in.wouldPassQueuedWrite(w) {
+			in.refuse(a, problem)
+		} else {
+			in.sendUnstored(a, problem)
 		}
-		route := e.route(w)
-		request := Request{
-			Method: w.Method, URL: w.URL, Headers: in.Headers, Options: w.Options, Body: body, BodyOf: in.Caller,
-			Route: w.Route - 1, TimeoutMs: route.timeoutFor(body), ForCaller: true, Unstored: true,
+	})
+}
+
+func (in *intake) sendUnstored(a *arrival, problem *protocol.Refusal) {
+	w, caller := a.write, a.fetch.Caller
+	request := host.Request{
+		Method: w.Method, URL: w.URL, Headers: a.fetch.Headers, Options: w.Options, Body: a.body, BodyOf: caller,
+		Route: a.route.Index, TimeoutMs: a.route.TimeoutFor(a.body), ForCaller: true, Unstored: true,
+	}
+	if w.Owner == in.accounts.Owner() {
+		request.Headers = in.accounts.Sign(a.route, "").Overlaid(request.Headers)
+	}
+	if a.route.SendHooks {
+		request.HookInput = in.hookInput(w, a.route)
+	}
+	in.log(w, "sending unstored: "+problem.Message)
+	in.withdraw(a)
+	in.loop.Send(request, func(answer *host.Answer) {
+		switch answer.Failure {
+		case host.BeforeSendHook:
+			caller.Refuse(problem.Code, problem.Message, false)
+		case host.NetworkFailure, host.Timeout:
+			caller.Refuse(problem.Code, problem.Message, true)
+		default:
+			caller.Answer(answer)
 		}
-		if w.Owner == e.session.Owner {
-			request.Headers = e.signed(route, "").Overlaid(in.Headers)
-		}
-		if route.SendHooks {
-			request.Write = e.listed(w).JSON()
-		}
-		e.log(w, "sending unstored: "+problem.message)
-		e.withdraw(w)
-		e.jobs++
-		e.host.Send(request, func(answer *Answer) {
-			e.jobs--
-			switch answer.Failure {
-			case BeforeSendHook:
-				in.Caller.Refuse(problem.code, problem.message, false)
-			case NetworkFailure, Timeout:
-				in.Caller.Refuse(problem.code, problem.message, true)
-			default:
-				in.Caller.Answer(answer)
-			}
-		})
 	})
 }
 
 // lookForTemporaryIDs says, once the backlog has loaded, whether w may hold a temporary id.
-func (e *Engine) lookForTemporaryIDs(w *queue.Write, done func(found bool)) {
-	e.whenLoaded(func() {
+func (in *intake) lookForTemporaryIDs(w *queue.Write, done func(found bool)) {
+	in.backlog.whenLoaded(func() {
 		var ids []queue.ID
 		for _, m := range w.Mentions {
-			if queue.IsMarked(m.ID) || e.queue.Get(m.ID) != nil {
+			if receipt.IsTagged(m.ID) || in.queue.Get(m.ID) != nil {
 				done(true)
 				return
 			}
 			ids = append(ids, m.ID)
 		}
-		e.lookUp(ids, func(receipts map[queue.ID]*queue.Write, err error) {
+		in.receipts.LookUp(ids, func(found receipt.Found, err error) {
 			done(err != nil || slices.ContainsFunc(ids, func(id queue.ID) bool {
-				receipt := receipts[id]
-				return receipt != nil && receipt.Method == "POST" && !receipt.OwnID
+				return found[id] != nil && found[id].Method == "POST" && !found[id].OwnID
 			}))
 		})
 	})
 }
 
-func (e *Engine) wouldPassQueuedWrite(w *queue.Write) bool {
-	queued := func(other *queue.Write) bool { return other.State != queue.Failed && len(e.callers.of[other]) == 0 }
-	return e.queue.Account(w.Owner).AnyTo(w.URL, queued)
-}
-
-// authorHasChanged reports whether w could go out with the cookies or the token of a later user.
-func (e *Engine) authorHasChanged(w *queue.Write) bool {
-	handedOver := func(h handover) bool { return h.From == w.Owner && w.Seq <= h.Through }
-	return e.route(w).Cookie && w.Owner != e.session.Owner || slices.ContainsFunc(e.session.Handovers, handedOver)
+func (in *intake) wouldPassQueuedWrite(w *queue.Write) bool {
+	queued := func(other *queue.Write) bool { return other.State != queue.Failed && !in.callers.Waits(other) }
+	return in.queue.Account(w.Owner).AnyTo(w.URL, queued)
 }

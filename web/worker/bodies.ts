@@ -1,7 +1,7 @@
 /** Bodies, between the forms that apps use and the one that is stored. */
 
 import type { ListedWrite } from '../protocol/index.js';
-import type { Bytes } from './bridge.js';
+import type { Bytes, HookInput } from './bridge.js';
 
 /** Lines of `name:value`, as Go keeps them. */
 export function headerLines(headers: Headers, skip?: RegExp): string {
@@ -58,7 +58,7 @@ export async function shownBody(
 }
 
 /** A write as the route's hooks get it. */
-export async function withBody(write: ListedWrite, bytes: Bytes | ArrayBuffer | null): Promise<ListedWrite> {
+export async function withBody({ write, asText }: HookInput, bytes: Bytes | ArrayBuffer | null): Promise<ListedWrite> {
   const type = write.headers['content-type'] ?? '';
-  return { ...write, body: await shownBody(bytes, type, fromString.test(type) && write.bodySize <= 1 << 20) };
+  return { ...write, body: await shownBody(bytes, type, asText) };
 }

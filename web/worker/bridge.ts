@@ -41,7 +41,7 @@ export interface Call {
   deliver(inputs: Inputs, again: boolean): void;
   /** Answers it when no engine can. If one has had the call, it may have been carried out. */
   abandon(failure: EngineFailure, delivered: boolean): void;
-  /** Set by the engine's keeper. The call uses it to say that it has been answered. */
+  /** Set by the engine's supervisor. The call uses it to say that it has been answered. */
   settled(): void;
 }
 
@@ -60,8 +60,7 @@ export interface CaughtWrite extends Call {
   answer(response: () => Response): void;
   refuse(code: RefusalCode, message: string, maybeApplied: boolean): void;
   stored(id: string): void;
-  expect(id: string, reason: QueuedReason): void;
-  queued(id: string, reason: QueuedReason, listed: string): void;
+  queued(id: string, reason: QueuedReason, hookInput: string): void;
 }
 
 export interface PageMessage extends Call {
@@ -75,6 +74,13 @@ export interface SyncCall extends Call {
   end(workRemains: boolean): void;
 }
 
+/** What a route's hook is called with, and for how long it may run. */
+export interface HookInput {
+  write: ListedWrite;
+  asText: boolean;
+  timeoutMs: number;
+}
+
 export interface Outgoing {
   method: string;
   url: string;
@@ -83,7 +89,7 @@ export interface Outgoing {
   timeoutMs: number;
   route: number;
   /** There if the route's hooks are to run. */
-  write?: ListedWrite;
+  hookInput?: HookInput;
   forCaller: boolean;
   pull: boolean;
 }

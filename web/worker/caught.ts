@@ -2,7 +2,7 @@
 
 import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
 import { copyRequest, headerLines, readBody, withBody } from './bodies.js';
-import type { CaughtWrite, EngineFailure, Inputs } from './bridge.js';
+import type { CaughtWrite, EngineFailure, HookInput, Inputs } from './bridge.js';
 import { isWebKit, within, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
 import { unstoredHeaders } from './unstored.js';
@@ -68,12 +68,12 @@ function refusal({ code, message }: EngineFailure, maybeApplied: boolean): Respo
   });
 }
 
-const queuedText = (id: string, reason: QueuedReason): string =>
-  JSON.stringify({ queued: true, id, reason } satisfies QueuedBody);
-
-/** A stream would be quicker than either kind of body, but it is cut off if the worker stops. */
-const accepted = (id: string, body: string | Blob): Response =>
-  new Response(body, { status: 202, headers: { 'content-type': 'application/json', 'outbox-queued': id } });
+/** A streamed body would be quicker, but it is cut off if the worker stops. */
+const accepted = (id: string, reason: QueuedReason): Response =>
+  new Response(JSON.stringify({ queued: true, id, reason } satisfies QueuedBody), {
+    status: 202,
+    headers: { 'content-type': 'application/json', 'outbox-queued': id },
+  });
 
 export class Caught implements CaughtWrite {
   readonly response: Promise<Response>;
@@ -83,7 +83,6 @@ export class Caught implements CaughtWrite {
   settled = () => {};
   private storedAs?: string;
   private bodyRead?: Awaited<CaughtWrite['body']>;
-  private expected?: { text: string; response: Response };
   private resolve: (response: Response | Promise<Response>) => void = () => {};
 
   constructor(
@@ -123,24 +122,17 @@ export class Caught implements CaughtWrite {
     this.end(response());
   }
 
-  /** Chromium turns a body into a Blob, and waits for another process as it does. That can overlap the commit. */
-  expect(id: string, reason: QueuedReason): void {
-    const text = queuedText(id, reason);
-    this.expected ??= { text, response: accepted(id, new Blob([text])) };
-  }
-
-  queued(id: string, reason: QueuedReason, listed: string): void {
-    const { expected } = this;
-    const text = queuedText(id, reason);
-    const plain = () => (expected?.text === text ? expected.response : accepted(id, text));
-    const { queuedResponse, timeoutMs = 30_000 } = this.route;
-    if (!queuedResponse || !listed) {
+  queued(id: string, reason: QueuedReason, hookInput: string): void {
+    const { queuedResponse } = this.route;
+    const plain = () => accepted(id, reason);
+    if (!queuedResponse || !hookInput) {
       this.end(plain());
       return;
     }
     const { body } = this;
-    const custom = within(timeoutMs, async () => {
-      const given = await queuedResponse(await withBody(JSON.parse(listed), await body));
+    const input: HookInput = JSON.parse(hookInput);
+    const custom = within(input.timeoutMs, async () => {
+      const given = await queuedResponse(await withBody(input, await body));
       if (!(given instanceof Response)) throw new TypeError('it gave no Response');
       const response = new Response(given.body, given);
       response.headers.set('outbox-queued', id);
@@ -188,7 +180,7 @@ export class Caught implements CaughtWrite {
   /** Go may hold this object until its next collection, so it lets go of all that is large. */
   private end(response: Response | Promise<Response>): void {
     this.resolve(response);
-    this.event = this.expected = this.original = undefined;
+    this.event = this.original = undefined;
     this.bodyRead = null;
     this.body = Promise.resolve(null);
     this.settled();

@@ -1,13 +1,13 @@
 /** Checks the config. It is done here and not in Go because a mistake must throw at once. */
 
 import type { Config, Route } from '../protocol/index.js';
-import { parseUrl, worker } from './platform.js';
+import { messageOf, parseUrl, worker } from './platform.js';
 
 /** Throws, naming the key, unless the value is right. */
 type Check = (value: unknown, key: string) => void;
 
 function fail(key: string, problem: string): never {
-  throw new TypeError(`Outbox.start: ${key} ${problem}.`);
+  throw new TypeError(`${key} ${problem}.`);
 }
 
 const is =
@@ -111,16 +111,18 @@ function checkRoutes(value: unknown, key: string): void {
   }
 }
 
+const retry = object({
+  maxRetries: whole(0),
+  baseDelayMs: whole(1),
+  maxDelayMs: whole(1),
+  jitter: is('from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
+});
+
 const configKeys = object(
   {
     routes: checkRoutes,
     wasmUrl: is('a URL', isUrl),
-    retry: object({
-      maxRetries: whole(0),
-      baseDelayMs: whole(1),
-      maxDelayMs: whole(1),
-      jitter: is('from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1),
-    }),
+    retry,
     concurrency: whole(1),
     refreshToken: hook,
     currentAccount: hook,
@@ -131,7 +133,16 @@ const configKeys = object(
 );
 
 export function checkConfig(config: unknown): asserts config is Config {
-  configKeys(config, '');
+  try {
+    configKeys(config, '');
+  } catch (error) {
+    throw new TypeError(`Outbox.start: ${messageOf(error)}`);
+  }
+}
+
+/** Checks the `retry` of a SET_SETTINGS, which may be left out or null. */
+export function checkRetrySetting(value: unknown): void {
+  if (value !== undefined && value !== null) retry(value, 'retry');
 }
 
 /** The config as Go reads it: URLs are absolute, and each function is `true`. */

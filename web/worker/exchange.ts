@@ -36,7 +36,7 @@ export async function exchange(
   let forCaller: (() => Response) | undefined;
   try {
     const { beforeSend, classify, read } = hooks;
-    const write = request.write && (beforeSend || classify) && (await withBody(request.write, body));
+    const write = request.hookInput && (beforeSend || classify) && (await withBody(request.hookInput, body));
     let headers: HeadersInit = request.headers;
     if (write && beforeSend) {
       const changed = new Headers(headers);

@@ -4,7 +4,6 @@ import type { Config } from '../protocol/index.js';
 import type { SyncCall } from './bridge.js';
 import { catchWrite } from './caught.js';
 import { absolute, checkConfig } from './config.js';
-import { Keeper } from './keeper.js';
 import { onMessage } from './messages.js';
 import { ModuleCache } from './module.js';
 import { isSurelyActive, onLifecycleEvent } from './ownership.js';
@@ -12,6 +11,7 @@ import { announceInstallFailure } from './pages.js';
 import { messageOf, type SyncEvent, worker } from './platform.js';
 import { Routes } from './routes.js';
 import { services, syncTag } from './services.js';
+import { Supervisor } from './supervisor.js';
 
 export type * from '../protocol/index.js';
 
@@ -32,8 +32,10 @@ export function start(config: Config): void {
   started = true;
 
   const routes = new Routes(config.routes);
-  const module: ModuleCache = new ModuleCache(absolute(config.wasmUrl ?? 'outbox/outbox.wasm'), () => keeper.start());
-  const keeper = new Keeper(module, services(config, routes));
+  const module: ModuleCache = new ModuleCache(absolute(config.wasmUrl ?? 'outbox/outbox.wasm'), () =>
+    supervisor.start(),
+  );
+  const supervisor = new Supervisor(module, services(config, routes));
 
   worker.addEventListener('install', (event) => {
     onLifecycleEvent('install');
@@ -42,18 +44,18 @@ export function start(config: Config): void {
   worker.addEventListener('activate', (event) => {
     onLifecycleEvent('activate');
     event.waitUntil(module.activate());
-    keeper.start();
+    supervisor.start();
   });
-  worker.addEventListener('message', (event) => onMessage(event, routes, keeper));
-  worker.addEventListener('sync', (event) => event.tag === syncTag && event.waitUntil(sync(event, keeper)));
+  worker.addEventListener('message', (event) => onMessage(event, routes, supervisor));
+  worker.addEventListener('sync', (event) => event.tag === syncTag && event.waitUntil(sync(event, supervisor)));
   worker.addEventListener('fetch', (event) => {
     const write = catchWrite(event, routes);
     if (!write) return;
     event.respondWith(write.response);
-    keeper.submit(write);
-    event.waitUntil(keeper.atRest());
+    supervisor.submit(write);
+    event.waitUntil(supervisor.atRest());
   });
-  setTimeout(() => isSurelyActive() && keeper.start(), idleStartMs);
+  setTimeout(() => isSurelyActive() && supervisor.start(), idleStartMs);
 }
 
 function reportAndThrow(error: unknown): never {
@@ -62,7 +64,7 @@ function reportAndThrow(error: unknown): never {
 }
 
 /** Rejecting asks the browser to try again later. */
-async function sync({ lastChance }: SyncEvent, keeper: Keeper): Promise<void> {
+async function sync({ lastChance }: SyncEvent, supervisor: Supervisor): Promise<void> {
   let workRemains = true;
   const call: SyncCall = {
     lastChance,
@@ -74,7 +76,7 @@ async function sync({ lastChance }: SyncEvent, keeper: Keeper): Promise<void> {
       call.settled();
     },
   };
-  keeper.submit(call);
-  await keeper.atRest();
+  supervisor.submit(call);
+  await supervisor.atRest();
   if (workRemains) throw new Error('wasm-outbox: writes are still waiting.');
 }

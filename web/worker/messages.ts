@@ -3,11 +3,12 @@
 import type { ErrorCode, ErrorReply, MessageType, SetToken } from '../protocol/index.js';
 import { messageBody, shownBody } from './bodies.js';
 import type { EngineFailure, Inputs, PageMessage } from './bridge.js';
-import type { Keeper } from './keeper.js';
+import { checkRetrySetting } from './config.js';
 import { isBystander } from './ownership.js';
 import { inTurn } from './pages.js';
 import { messageOf, parseUrl, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
+import type { Supervisor } from './supervisor.js';
 import { replaceToken } from './unstored.js';
 
 const ours: Record<MessageType, true> = {
@@ -37,7 +38,7 @@ const uuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 const seen = new Set<unknown>();
 const rememberMs = 30_000;
 
-export function onMessage(event: ExtendableMessageEvent, routes: Routes, keeper: Keeper): void {
+export function onMessage(event: ExtendableMessageEvent, routes: Routes, supervisor: Supervisor): void {
   const { data } = event;
   if (typeof data?.type !== 'string' || !Object.hasOwn(ours, data.type)) return;
   if (data.type === 'OUTBOX_PING') {
@@ -52,13 +53,13 @@ export function onMessage(event: ExtendableMessageEvent, routes: Routes, keeper:
   if (data.messageId) seen.add(data.messageId);
   let message: Message;
   try {
-    message = new Message(event, routes, keeper);
+    message = new Message(event, routes, supervisor);
   } catch (cause) {
     post(event, error('bad-message', messageOf(cause)));
     return;
   }
-  keeper.submit(message);
-  event.waitUntil(keeper.atRest());
+  supervisor.submit(message);
+  event.waitUntil(supervisor.atRest());
 }
 
 const error = (code: ErrorCode, message: string): ErrorReply => ({ type: 'ERROR', code, message });
@@ -79,7 +80,7 @@ class Message implements PageMessage {
   constructor(
     private event: ExtendableMessageEvent | undefined,
     routes: Routes,
-    private readonly keeper: Keeper,
+    private readonly supervisor: Supervisor,
   ) {
     const { data, source } = event as ExtendableMessageEvent;
     const { type, body, ...fields } = data;
@@ -89,8 +90,9 @@ class Message implements PageMessage {
     this.body = bytes;
     // The reply to a claim is that of any message: the engine is running.
     this.facts = { type: type === 'OUTBOX_CLAIM' ? 'WAKE' : type, fields, bodyType };
+    if (type === 'SET_SETTINGS') checkRetrySetting(fields.retry);
     if (type === 'ENQUEUE') {
-      // With the same id, a message that the page or the keeper repeats adds nothing.
+      // With the same id, a message that the page or the supervisor repeats adds nothing.
       fields.newId = uuid.test(data.messageId) ? data.messageId : crypto.randomUUID();
       Object.assign(this.facts, locate(fields, source, routes));
     }
@@ -117,7 +119,7 @@ class Message implements PageMessage {
   send(json: string, listName: string): void {
     const reply = JSON.parse(json);
     if (listName) reply[listName] = listName === 'request' ? this.list[0] : this.list;
-    if (reply.type === 'STATS') reply.memoryBytes = this.keeper.memoryBytes;
+    if (reply.type === 'STATS') reply.memoryBytes = this.supervisor.memoryBytes;
     this.end(reply);
   }
 
@@ -127,7 +129,7 @@ class Message implements PageMessage {
       // An online app must be able to sign in and out with no engine.
       const replaced = replaceToken(fields as SetToken);
       inTurn(() => replaced);
-      this.keeper.owe(this);
+      this.supervisor.owe(this);
       this.end({ type: 'OK' });
     } else if (changing.includes(this.type) && (delivered || fields.repeat)) {
       this.end(error('no-answer', `${message} The message may have been carried out.`));

@@ -9,19 +9,19 @@ import (
 
 	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsbytes"
 	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 // Incoming reads a CaughtWrite.
-func Incoming(call js.Value, description string, body js.Value) syncer.Incoming {
+func Incoming(call js.Value, description string, body js.Value) host.Incoming {
 	parts := strings.SplitN(description, "\x00", 7)
 	for i := range parts {
 		parts[i] = strings.Clone(parts[i]) // or the write would keep all of the description, and the token in it
 	}
 	route, _ := strconv.Atoi(parts[0])
-	in := syncer.Incoming{
+	in := host.Incoming{
 		Route: route, Method: parts[1], URL: parts[2], Headers: queue.Headers(parts[3]), Options: parts[4],
 		Page: parts[5], Lane: parts[6], Caller: caller{call},
 	}
@@ -37,8 +37,8 @@ func Incoming(call js.Value, description string, body js.Value) syncer.Incoming 
 }
 
 // Message reads a PageMessage.
-func Message(call js.Value, description string) syncer.Message {
-	m := syncer.Message{Reply: reply{call}, Body: jsbytes.Of(call.Get("body"))}
+func Message(call js.Value, description string) host.Message {
+	m := host.Message{Reply: reply{call}, Body: jsbytes.Of(call.Get("body"))}
 	// The glue wrote it, and has the types right. Text that is not well formed reads as empty.
 	_ = jsontext.Decode(description, func(f *jsontext.Form) {
 		route, _ := f.Value("route").Float()
@@ -56,14 +56,12 @@ type caller struct{ call js.Value }
 
 func (c caller) Present(done func(bool)) { awaitBool(c.call.Call("present"), done) }
 
-func (c caller) Answer(answer *syncer.Answer) {
+func (c caller) Answer(answer *host.Answer) {
 	c.call.Call("answer", answer.Response)
 }
 
-func (c caller) Expect(id queue.ID, reason string) { c.call.Call("expect", id.String(), reason) }
-
-func (c caller) Queued(id queue.ID, reason, listed string) {
-	c.call.Call("queued", id.String(), reason, listed)
+func (c caller) Queued(id queue.ID, reason, hookInput string) {
+	c.call.Call("queued", id.String(), reason, hookInput)
 }
 
 func (c caller) Heard(done func()) {
@@ -78,7 +76,7 @@ func (c caller) Stored(id queue.ID) { c.call.Call("stored", id.String()) }
 
 type reply struct{ call js.Value }
 
-func (r reply) Items(items []string, bodies []syncer.Body) {
+func (r reply) Items(items []string, bodies []host.Body) {
 	values := make([]any, len(bodies))
 	for i, body := range bodies {
 		values[i] = []any{jsbytes.Value(body.Bytes), body.Type, body.AsText}

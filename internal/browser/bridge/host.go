@@ -13,16 +13,16 @@ import (
 
 	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsbytes"
 	"github.com/wasm-outbox/wasm-outbox/internal/browser/jsloop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
-// Host is the syncer.Host in a Service Worker.
+// Host is the host.Host in a Service Worker.
 type Host struct {
 	glue    js.Value
 	tickets int
-	sent    map[int]func(*syncer.Answer) // by ticket
+	sent    map[int]func(*host.Answer) // by ticket
 }
 
 // started is no field of Host, because the linker would then keep all of time.Time's formatting.
@@ -30,7 +30,7 @@ var started = time.Now()
 
 func NewHost(glue js.Value) *Host {
 	uuid.EnableRandPool() // one crossing for sixteen ids
-	return &Host{glue: glue, sent: map[int]func(*syncer.Answer){}}
+	return &Host{glue: glue, sent: map[int]func(*host.Answer){}}
 }
 
 func (h *Host) Now() (wall, steady int64) {
@@ -55,7 +55,7 @@ func awaitBool(promise js.Value, done func(bool)) {
 	jsloop.Await(promise, func(value js.Value, _ error) { done(value.Truthy()) })
 }
 
-func (h *Host) Ask(hook syncer.Hook, argument string, timeoutMs int64, done func(string, error)) {
+func (h *Host) Ask(hook host.Hook, argument string, timeoutMs int64, done func(string, error)) {
 	jsloop.Await(h.glue.Call("ask", string(hook), argument, timeoutMs), func(result js.Value, err error) {
 		if err != nil {
 			done("", errors.New("The "+string(hook)+" hook failed: "+err.Error()))
@@ -66,9 +66,9 @@ func (h *Host) Ask(hook syncer.Hook, argument string, timeoutMs int64, done func
 }
 
 // Send crosses once each way with all that is text, since each string that crosses has a price.
-func (h *Host) Send(r syncer.Request, done func(*syncer.Answer)) {
+func (h *Host) Send(r host.Request, done func(*host.Answer)) {
 	request := new(jsontext.Object).Str("method", r.Method).Str("url", r.URL).Raw("headers", r.Headers.JSON()).
-		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("write", r.Write).
+		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("hookInput", r.HookInput).
 		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull)
 	h.tickets++
 	h.sent[h.tickets] = done
@@ -78,7 +78,7 @@ func (h *Host) Send(r syncer.Request, done func(*syncer.Answer)) {
 
 // Answer ends the Send that got this ticket.
 func (h *Host) Answer(ticket int, answer string, body, response js.Value) {
-	a := &syncer.Answer{Body: jsbytes.OfBuffer(body), Response: response}
+	a := &host.Answer{Body: jsbytes.OfBuffer(body), Response: response}
 	if err := jsontext.Decode(answer, func(f *jsontext.Form) {
 		var status int64
 		f.Str("failure", (*string)(&a.Failure))
@@ -91,7 +91,7 @@ func (h *Host) Answer(ticket int, answer string, body, response js.Value) {
 		f.Raw("page", &a.Page)
 		a.Status = int(status)
 	}); err != nil {
-		a.Failure, a.Error = syncer.AfterSendHook, err.Error()
+		a.Failure, a.Error = host.AfterSendHook, err.Error()
 	}
 	done := h.sent[ticket]
 	delete(h.sent, ticket)

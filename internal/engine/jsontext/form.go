@@ -61,20 +61,16 @@ func (f *Form) Check(ok bool, name, want string) {
 	}
 }
 
-// Only fails a Decode that meets any member but these.
-func (f *Form) Only(names ...string) {
-	for _, m := range f.members {
-		known := false
-		for _, name := range names {
-			known = known || name == string(m.name)
-		}
-		f.Check(known, string(m.name), "left out: there is no such key")
+// Fail fails a Decode with an error, unless that is nil.
+func (f *Form) Fail(err error) {
+	if f.err == nil {
+		f.err = err
 	}
 }
 
 func (f *Form) read(name string, kind Kind, want string) (Value, bool) {
 	v := f.Value(name)
-	f.Check(v.Kind == kind || v.Kind == Missing || v.Kind == Null, name, want)
+	f.Check(v.Kind == kind || v.IsAbsent(), name, want)
 	return v, v.Kind == kind
 }
 
@@ -172,9 +168,7 @@ func (f *Form) objects(name string, n int, resize func(int), bind func(int, *For
 }
 
 func (f *Form) readNested(name string, v Value, bind func(*Form)) {
-	if err := decode(v, f.path+name+".", bind); f.err == nil {
-		f.err = err
-	}
+	f.Fail(decode(v, f.path+name+".", bind))
 }
 
 func (f *Form) writeList(name string, n int, item func(int)) {

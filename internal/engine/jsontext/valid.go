@@ -109,3 +109,6 @@ func (c *cursor) digits() {
 	c.need(digits)
 	c.skip(digits)
 }
+
+// IsObject reports whether text is a valid JSON object.
+func IsObject(text string) bool { return Valid(text) && text[0] == '{' }

@@ -136,6 +136,9 @@ func (v Value) Text() string {
 	return ""
 }
 
+// IsAbsent reports whether the value is missing or null.
+func (v Value) IsAbsent() bool { return v.Kind == Missing || v.Kind == Null }
+
 // Float is a number's value.
 func (v Value) Float() (n float64, ok bool) {
 	if v.Kind != Number {

@@ -6,26 +6,28 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
-// Outside is the part of a syncer.Host that a test plays: the server, the pages and the app's hooks.
+// Outside is the part of a host.Host that a test plays: the server, the pages and the app's hooks.
 // It calls each done through Worker.Later.
 type Outside interface {
-	Send(request syncer.Request, done func(*syncer.Answer))
+	Send(request host.Request, done func(*host.Answer))
 	Announce(events []string)
 	AnyPage(done func(bool))
-	Ask(hook syncer.Hook, argument string, timeoutMs int64, done func(string, error))
+	Ask(hook host.Hook, argument string, timeoutMs int64, done func(string, error))
 	Log(line string)
 }
 
-// A Worker is one life of an engine, and its syncer.Host.
+// A Worker is one life of an engine, and its host.Host.
 type Worker struct {
 	Outside
 	Clock  *Clock
 	Rand   *rand.Rand
-	Config syncer.Config
+	Config config.Config
 	Store  Store
 	Engine *syncer.Engine
 	// AfterStep, if set, may kill the worker.
@@ -38,10 +40,10 @@ type Worker struct {
 }
 
 // NewWorker makes a worker whose engine has yet to be started.
-func NewWorker(config syncer.Config, clock *Clock, disk *Disk, random *rand.Rand, outside Outside) *Worker {
-	w := &Worker{Outside: outside, Clock: clock, Rand: random, Config: config, born: clock.Steady}
+func NewWorker(c config.Config, clock *Clock, disk *Disk, random *rand.Rand, outside Outside) *Worker {
+	w := &Worker{Outside: outside, Clock: clock, Rand: random, Config: c, born: clock.Steady}
 	w.Store = Store{Disk: disk, Clock: clock, Step: w.Step}
-	w.Engine = syncer.New(config, w, &w.Store)
+	w.Engine = syncer.New(c, w, &w.Store)
 	return w
 }
 
@@ -114,7 +116,7 @@ type Reply struct {
 	items []string
 }
 
-func (r *Reply) Items(items []string, _ []syncer.Body) { r.items = append(r.items, items...) }
+func (r *Reply) Items(items []string, _ []host.Body) { r.items = append(r.items, items...) }
 
 func (r *Reply) Send(json, listName string) {
 	list := strings.Join(r.items, ",")

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -26,14 +26,14 @@ func commits(change func([]queue.Op, bool) ([]queue.Op, bool)) Options {
 }
 
 type brokenHost struct {
-	syncer.Host
-	change func(*syncer.Request)
-	hear   func(*syncer.Answer)
+	host.Host
+	change func(*host.Request)
+	hear   func(*host.Answer)
 }
 
-func (h brokenHost) Send(r syncer.Request, done func(*syncer.Answer)) {
+func (h brokenHost) Send(r host.Request, done func(*host.Answer)) {
 	h.change(&r)
-	h.Host.Send(r, func(a *syncer.Answer) {
+	h.Host.Send(r, func(a *host.Answer) {
 		heard := *a
 		h.hear(&heard)
 		done(&heard)
@@ -41,23 +41,23 @@ func (h brokenHost) Send(r syncer.Request, done func(*syncer.Answer)) {
 }
 
 // requests makes a new change for each worker.
-func requests(newChange func(syncer.Host) func(*syncer.Request)) Options {
-	return Options{Host: func(h syncer.Host) syncer.Host { return brokenHost{h, newChange(h), func(*syncer.Answer) {}} }}
+func requests(newChange func(host.Host) func(*host.Request)) Options {
+	return Options{Host: func(h host.Host) host.Host { return brokenHost{h, newChange(h), func(*host.Answer) {}} }}
 }
 
-type deafHost struct{ syncer.Host }
+type deafHost struct{ host.Host }
 
 func (deafHost) WakeIn(int64) {}
 
 // confuses makes the engine take a write for an earlier one with the same likeness, by giving it that one's
 // headers and body. A write whose likeness is empty is left alone.
-func confuses(likeness func(in *syncer.Incoming, body string) string) Options {
+func confuses(likeness func(in *host.Incoming, body string) string) Options {
 	type original struct {
 		headers queue.Headers
 		body    queue.Bytes
 	}
 	originals := map[string]original{}
-	return Options{Catch: func(in *syncer.Incoming) {
+	return Options{Catch: func(in *host.Incoming) {
 		// The headers are needed before the body has been read.
 		w := in.Caller.(*caller).write
 		body := w.body(temporary, 0, "0")
@@ -71,8 +71,8 @@ func confuses(likeness func(in *syncer.Incoming, body string) string) Options {
 }
 
 // byStart is the likeness of long bodies to an engine that compares only their length and their first 16 KiB.
-func byStart(keyed bool) func(*syncer.Incoming, string) string {
-	return func(in *syncer.Incoming, body string) string {
+func byStart(keyed bool) func(*host.Incoming, string) string {
+	return func(in *host.Incoming, body string) string {
 		if len(body) < longBytes || keyed != (in.Headers.Get("idempotency-key") != "") {
 			return ""
 		}
@@ -133,9 +133,9 @@ func deletions(change func([]queue.Op) []queue.Op) Options {
 }
 
 // unstored changes the requests that go out unstored.
-func unstored(change func(*syncer.Request)) Options {
-	return requests(func(syncer.Host) func(*syncer.Request) {
-		return func(r *syncer.Request) {
+func unstored(change func(*host.Request)) Options {
+	return requests(func(host.Host) func(*host.Request) {
+		return func(r *host.Request) {
 			if r.Unstored {
 				change(r)
 			}
@@ -143,11 +143,11 @@ func unstored(change func(*syncer.Request)) Options {
 	})
 }
 
-type repeatingHost struct{ syncer.Host }
+type repeatingHost struct{ host.Host }
 
-func (h repeatingHost) Send(r syncer.Request, done func(*syncer.Answer)) {
-	h.Host.Send(r, func(a *syncer.Answer) {
-		if r.Unstored && a.Failure == syncer.NetworkFailure {
+func (h repeatingHost) Send(r host.Request, done func(*host.Answer)) {
+	h.Host.Send(r, func(a *host.Answer) {
+		if r.Unstored && a.Failure == host.NetworkFailure {
 			h.Host.Send(r, done)
 		} else {
 			done(a)
@@ -155,7 +155,7 @@ func (h repeatingHost) Send(r syncer.Request, done func(*syncer.Answer)) {
 	})
 }
 
-type certainCaller struct{ syncer.Caller }
+type certainCaller struct{ host.Caller }
 
 func (c certainCaller) Refuse(code, message string, _ bool) { c.Caller.Refuse(code, message, false) }
 
@@ -181,7 +181,7 @@ func TestCheckerCatchesLossAndDamage(t *testing.T) {
 	}{
 		{"long bodies under one key are compared by their start", Identity, "is taken for", confuses(byStart(true))},
 		{"a second dispatch is known by the start of its body", Identity, "is taken for", confuses(byStart(false))},
-		{"equal bodies under different keys are one write", Identity, "is taken for", confuses(func(in *syncer.Incoming, body string) string {
+		{"equal bodies under different keys are one write", Identity, "is taken for", confuses(func(in *host.Incoming, body string) string {
 			if in.Headers.Get("idempotency-key") == "" {
 				return ""
 			}
@@ -198,11 +198,11 @@ func TestCheckerCatchesLossAndDamage(t *testing.T) {
 		})},
 		{"a chunk of the wrong length is sent", Identity, "other bytes", trustsLength(func(size int64) bool { return size < queue.ChunkSize })},
 		{"a whole body is sent for each of its chunks", Identity, "other bytes", trustsLength(func(size int64) bool { return size > queue.ChunkSize })},
-		{"an unstored write is tried again", OneOwner, "unstored twice", Options{Host: func(h syncer.Host) syncer.Host { return repeatingHost{h} }}},
-		{"an unstored write gets another account's token", AsAuthor, "sent unstored", unstored(func(r *syncer.Request) {
+		{"an unstored write is tried again", OneOwner, "unstored twice", Options{Host: func(h host.Host) host.Host { return repeatingHost{h} }}},
+		{"an unstored write gets another account's token", AsAuthor, "sent unstored", unstored(func(r *host.Request) {
 			r.Headers = r.Headers.With("authorization", "Bearer "+tokenMark+"_work_1")
 		})},
-		{"a refusal hides that the write was sent", OneOwner, "untrue", Options{Catch: func(in *syncer.Incoming) { in.Caller = certainCaller{in.Caller} }}},
+		{"a refusal hides that the write was sent", OneOwner, "untrue", Options{Catch: func(in *host.Incoming) { in.Caller = certainCaller{in.Caller} }}},
 	} {
 		t.Run(row.fault, func(t *testing.T) { requireCaught(t, row.options, row.breaks, row.words) })
 	}
@@ -216,8 +216,8 @@ func TestCheckerCatchesBrokenPromises(t *testing.T) {
 		options Options
 	}{
 		{"commits are not durable", Stored, commits(func(ops []queue.Op, _ bool) ([]queue.Op, bool) { return ops, false })},
-		{"a 503 is taken for a delivery", Stored, Options{Host: func(h syncer.Host) syncer.Host {
-			return brokenHost{h, func(*syncer.Request) {}, func(a *syncer.Answer) {
+		{"a 503 is taken for a delivery", Stored, Options{Host: func(h host.Host) host.Host {
+			return brokenHost{h, func(*host.Request) {}, func(a *host.Answer) {
 				if a.Status == 503 {
 					a.Status = 200
 				}
@@ -226,26 +226,26 @@ func TestCheckerCatchesBrokenPromises(t *testing.T) {
 		{"outcomes are not stored", OneOwner, commits(func(ops []queue.Op, durable bool) ([]queue.Op, bool) {
 			return slices.DeleteFunc(ops, func(op queue.Op) bool { return op.Table == queue.Outcomes }), durable
 		})},
-		{"keys do not outlast a worker", Identity, requests(func(h syncer.Host) func(*syncer.Request) {
+		{"keys do not outlast a worker", Identity, requests(func(h host.Host) func(*host.Request) {
 			life := h.NewID().String()
-			return func(r *syncer.Request) {
+			return func(r *host.Request) {
 				if key := r.Headers.Get("idempotency-key"); key != "" && key[0] == '"' {
 					r.Headers = r.Headers.With("idempotency-key", key+life)
 				}
 			}
 		})},
-		{"a second dispatch is taken for a new write", Identity, Options{Catch: func(in *syncer.Incoming) { in.Page = "" }}},
-		{"bodies lose a byte", Identity, requests(func(syncer.Host) func(*syncer.Request) {
-			return func(r *syncer.Request) {
+		{"a second dispatch is taken for a new write", Identity, Options{Catch: func(in *host.Incoming) { in.Page = "" }}},
+		{"bodies lose a byte", Identity, requests(func(host.Host) func(*host.Request) {
+			return func(r *host.Request) {
 				if r.Body != nil && r.Method == "PUT" {
 					r.Body = fake.Chunk(fake.Text(r.Body)[1:])
 				}
 			}
 		})},
-		{"each method has its own lane", InOrder, Options{Catch: func(in *syncer.Incoming) { in.Lane += in.Method }}},
-		{"the token outlasts a change of account", AsAuthor, requests(func(syncer.Host) func(*syncer.Request) {
+		{"each method has its own lane", InOrder, Options{Catch: func(in *host.Incoming) { in.Lane += in.Method }}},
+		{"the token outlasts a change of account", AsAuthor, requests(func(host.Host) func(*host.Request) {
 			tokens := map[string]string{}
-			return func(r *syncer.Request) {
+			return func(r *host.Request) {
 				token := r.Headers.Get("authorization")
 				if name, _ := readToken(token); token != "" && !r.Pull {
 					tokens[name] = token
@@ -255,10 +255,10 @@ func TestCheckerCatchesBrokenPromises(t *testing.T) {
 				}
 			}
 		})},
-		{"the token is stored with the write", AsAuthor, Options{Catch: func(in *syncer.Incoming) {
+		{"the token is stored with the write", AsAuthor, Options{Catch: func(in *host.Incoming) {
 			in.Headers = in.Headers.With("x-copy", in.Headers.Get("authorization"))
 		}}},
-		{"timers never fire", Progress, Options{Host: func(h syncer.Host) syncer.Host { return deafHost{h} }}},
+		{"timers never fire", Progress, Options{Host: func(h host.Host) host.Host { return deafHost{h} }}},
 	} {
 		t.Run(row.fault, func(t *testing.T) { requireCaught(t, row.options, row.breaks, "") })
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
@@ -76,15 +77,15 @@ func (s *sim) boot() {
 	s.trace("a worker starts")
 	w := fake.NewWorker(s.config, &s.clock, &s.disk, s.Rand, s)
 	w.Store.CommitFate, w.Store.ReadFate, w.Store.Damage = s.commitFate, s.readFate, s.damage
-	var host syncer.Host = w
+	var h host.Host = w
 	var store queue.Store = &w.Store
 	if s.Host != nil {
-		host = s.Host(host)
+		h = s.Host(h)
 	}
 	if s.Store != nil {
 		store = s.Store(store)
 	}
-	w.Engine = syncer.New(s.config, host, store)
+	w.Engine = syncer.New(s.config, h, store)
 	steps, failed := 0, false
 	w.AfterStep = func() {
 		s.counts["steps"]++

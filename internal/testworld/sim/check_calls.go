@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 // still is the tick at which something ends that has not ended.
@@ -80,13 +80,13 @@ type history struct {
 	corrections, minCorrection int
 
 	// On the wire.
-	unstored *syncer.Answer // if this worker has sent it without storing it
+	unstored *host.Answer // if this worker has sent it without storing it
 	keys     []string
 	last     sent
-	mayApply bool             // under the last key, by an attempt that has ended
-	inFlight bool             // in this worker
-	verdicts []syncer.Outcome // what its last answer may be taken for; none once its worker has died
-	past     []syncer.Outcome // the same for all its answers
+	mayApply bool           // under the last key, by an attempt that has ended
+	inFlight bool           // in this worker
+	verdicts []host.Outcome // what its last answer may be taken for; none once its worker has died
+	past     []host.Outcome // the same for all its answers
 	setbacks int
 	expiries int // of its upload
 	effects  int
@@ -169,7 +169,7 @@ func (s *sim) sawQueued(w *write, id, reason string) {
 	w.told = toldQueued
 }
 
-func (s *sim) sawAnswerToCaller(w *write, answer *syncer.Answer) {
+func (s *sim) sawAnswerToCaller(w *write, answer *host.Answer) {
 	s.trace("%v gets the answer %d", w, answer.Status)
 	if w.unstored != nil {
 		s.require(answer.Status == w.unstored.Status, OneOwner, "%v is sent unstored, and gets another answer than the server's", w)
@@ -178,7 +178,7 @@ func (s *sim) sawAnswerToCaller(w *write, answer *syncer.Answer) {
 	}
 	sent, _ := answer.Response.(*write)
 	s.require(sent != nil && (sent == w.survivor() || w.repeats(sent)), OneOwner, "%v gets the answer to %v", w, sent)
-	s.require(sent.may(syncer.Done) || sent.may(syncer.Conflict) || sent.may(syncer.Reject), OneOwner, "%v gets an answer that is not final", w)
+	s.require(sent.may(host.Done) || sent.may(host.Conflict) || sent.may(host.Reject), OneOwner, "%v gets an answer that is not final", w)
 	s.require(!w.reported, OneOwner, "%v has both an outcome and an answer", w)
 	s.stopStoring(w)
 	w.told = toldAnswer
@@ -188,7 +188,7 @@ func (s *sim) sawAnswerToCaller(w *write, answer *syncer.Answer) {
 func (s *sim) sawRefusal(w *write, code string, maybeApplied bool) {
 	s.trace("%v is refused: %s", w, code)
 	s.counts["refusals: "+code]++
-	sent := w.unstored != nil && w.unstored.Failure != syncer.BeforeSendHook
+	sent := w.unstored != nil && w.unstored.Failure != host.BeforeSendHook
 	s.require(maybeApplied == sent, OneOwner, "%v is refused with maybeApplied %t, which is untrue", w, maybeApplied)
 	s.require(!sent || w.unstored.Status == 0, OneOwner, "%v is refused, though the server has answered", w)
 	s.stopStoring(w)

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 // An outcome is a row of queue.Outcomes.
@@ -113,7 +113,7 @@ func (s *sim) sawRecord(key, text string) *write {
 	case w.state.Stuck():
 		w.everFailed, w.clearedAt = true, s.tick
 		if !s.behind {
-			w.verdicts = slices.DeleteFunc(w.verdicts, func(o syncer.Outcome) bool { return o == syncer.Done })
+			w.verdicts = slices.DeleteFunc(w.verdicts, func(o host.Outcome) bool { return o == host.Done })
 		}
 		return w
 	case s.behind: // it may have been sent since
@@ -148,12 +148,12 @@ func (s *sim) sawLeave(w *write, r *reply) {
 	answered := w.told == toldAnswer && !w.outlived
 	switch {
 	case r != nil && (r.Type == "REQUEST_SYNCED" || r.Reason == "discarded"):
-	case sent.state == queue.Failed && (!s.behind || !sent.may(syncer.Done)) || r != nil:
+	case sent.state == queue.Failed && (!s.behind || !sent.may(host.Done)) || r != nil:
 		s.require(s.superseded(w), Stored, "%v has failed, and is deleted unasked", w)
 		s.counts["superseded"]++
-	case sent.may(syncer.Done) && answered:
+	case sent.may(host.Done) && answered:
 		w.synced = true
-	case sent.may(syncer.Done), sent.may(syncer.Reject), sent.may(syncer.Conflict):
+	case sent.may(host.Done), sent.may(host.Reject), sent.may(host.Conflict):
 		// A caller hears of a refusal once that is stored.
 		s.require(w.told == toldNothing && !w.enqueued || answered, OneOwner, "%v leaves with no outcome and no caller", w)
 	default:
@@ -164,7 +164,7 @@ func (s *sim) sawLeave(w *write, r *reply) {
 func (s *sim) superseded(w *write) bool {
 	return slices.ContainsFunc(s.writes, func(o *write) bool {
 		replaces := (o.method == "PUT" || o.method == "DELETE") && o.resource == w.resource && o.author == w.author
-		return replaces && o.caughtAt > w.survivor().caughtAt && o.may(syncer.Done)
+		return replaces && o.caughtAt > w.survivor().caughtAt && o.may(host.Done)
 	})
 }
 
@@ -185,7 +185,7 @@ func (s *sim) sawOutcome(key string, r *reply) *write {
 	sent := w.survivor()
 	if r.Type == "REQUEST_SYNCED" {
 		s.counts["queued writes delivered"]++
-		s.require(sent.may(syncer.Done), Stored, "%v is reported as delivered, and is not", w)
+		s.require(sent.may(host.Done), Stored, "%v is reported as delivered, and is not", w)
 		s.require(sent.method != "POST" || string(r.ServerID) == sent.serverID, OneOwner, "%v is reported with the id %s", w, r.ServerID)
 		w.synced = true
 		return w
@@ -198,14 +198,14 @@ func (s *sim) sawOutcome(key string, r *reply) *write {
 }
 
 func (s *sim) hasCause(w *write, reason string) bool {
-	may := func(o syncer.Outcome) bool { return w.may(o) || s.behind && slices.Contains(w.past, o) }
+	may := func(o host.Outcome) bool { return w.may(o) || s.behind && slices.Contains(w.past, o) }
 	switch reason {
 	case "unreadable":
 		return w.damaged
 	case "rejected":
-		return may(syncer.Reject)
+		return may(host.Reject)
 	case "conflict":
-		return may(syncer.Conflict) || may(syncer.Retry) && w.setbacks > int(s.config.Retry.MaxRetries)
+		return may(host.Conflict) || may(host.Retry) && w.setbacks > int(s.config.Retry.MaxRetries)
 	case "max-retries":
 		return w.setbacks > int(s.config.Retry.MaxRetries) || s.jwts
 	case "expired":

@@ -3,8 +3,8 @@ package sim
 import (
 	"slices"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 // At a full quota the engine makes commits that only delete. All else waits in memory, and a kill loses it.
@@ -53,9 +53,9 @@ func (s *sim) sawDeletionsAtQuota(ops []queue.Op, left []*write) {
 	for _, w := range left {
 		s.counts["writes that left at a full quota"]++
 		sent := w.survivor()
-		handedBack := w.told != toldQueued && (sent.may(syncer.Reject) || sent.may(syncer.Conflict))
+		handedBack := w.told != toldQueued && (sent.may(host.Reject) || sent.may(host.Conflict))
 		replaced := (sent.state == queue.Failed || s.mayHaveFailed(sent)) && s.superseded(w)
-		s.require(sent.may(syncer.Done) || handedBack || replaced || s.hasCause(w, "discarded"), Stored, "%v is deleted undelivered at a full quota", w)
+		s.require(sent.may(host.Done) || handedBack || replaced || s.hasCause(w, "discarded"), Stored, "%v is deleted undelivered at a full quota", w)
 	}
 }
 
@@ -75,7 +75,7 @@ func (s *sim) sawKillAtQuota() {
 		}
 		s.lostTokens = append(s.lostTokens, s.unstoredTokens...)
 		for _, w := range s.leftEarly {
-			w.forgotten, w.receiptLost, w.synced = true, true, w.survivor().may(syncer.Done)
+			w.forgotten, w.receiptLost, w.synced = true, true, w.survivor().may(host.Done)
 		}
 	}
 	if s.accountUnrecorded {

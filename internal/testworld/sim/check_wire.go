@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -38,25 +38,25 @@ func (s *sim) laneOf(w *write) *laneLog {
 	return s.laneLogs[name]
 }
 
-func (w *write) may(outcome syncer.Outcome) bool { return slices.Contains(w.verdicts, outcome) }
+func (w *write) may(outcome host.Outcome) bool { return slices.Contains(w.verdicts, outcome) }
 
 // live reports whether w is yet to be delivered, as far as this worker knows.
 func (w *write) live() bool {
-	return (w.storing && !w.mayJoin || w.row != "") && w.into == nil && !w.may(syncer.Done)
+	return (w.storing && !w.mayJoin || w.row != "") && w.into == nil && !w.may(host.Done)
 }
 
-func (s *sim) sawRequest(w *write, request syncer.Request) {
+func (s *sim) sawRequest(w *write, request host.Request) {
 	token := request.Headers.Get("authorization")
 	route := s.worker.RouteOf(request.URL, "")
 	s.require(token == "" || route >= 0 && !s.config.Routes[route].Cookie, AsAuthor, "a token goes to %s", request.URL)
-	s.requireNoToken(request.Write)
+	s.requireNoToken(request.HookInput)
 	if w == nil {
 		return
 	}
 	s.require(w.stored, Stored, "%v is sent before it is stored", w)
 	s.require(w.row != "" && w.into == nil, OneOwner, "%v is sent after it has left", w)
 	s.require(!w.state.Stuck() || s.unsure(w), OneOwner, "%v is sent while it is stored as %v", w, w.state)
-	s.require(!slices.Equal(w.verdicts, []syncer.Outcome{syncer.Done}), OneOwner, "%v is sent again after its delivery", w)
+	s.require(!slices.Equal(w.verdicts, []host.Outcome{host.Done}), OneOwner, "%v is sent again after its delivery", w)
 
 	s.require(w.author != nil && w.author == s.account || s.changing, AsAuthor, "%v of %v is sent while %v is signed in", w, w.author, s.account)
 	s.require(!w.barred, AsAuthor, "%v is sent after a change of user", w)
@@ -84,7 +84,7 @@ func (s *sim) sawRequest(w *write, request syncer.Request) {
 }
 
 // sawUnstored takes a write that goes out because it could not be stored, and the answer that it will get.
-func (s *sim) sawUnstored(w *write, request syncer.Request, answer *syncer.Answer) {
+func (s *sim) sawUnstored(w *write, request host.Request, answer *host.Answer) {
 	s.counts["writes sent unstored"]++
 	s.require(!w.stored && !w.enqueued && w.told == toldNothing, OneOwner, "%v is sent unstored, though it is stored or answered", w)
 	s.require(w.unstored == nil, OneOwner, "%v is sent unstored twice", w)
@@ -113,14 +113,14 @@ func (s *sim) sawUnstored(w *write, request syncer.Request, answer *syncer.Answe
 // sendable since then has not been overtaken.
 func (s *sim) checkOrder(w *write, chosenAt int) {
 	for _, parent := range w.needs {
-		s.require(parent.synced || parent.survivor().may(syncer.Done), InOrder, "%v is sent before %v, which it needs", w, parent)
+		s.require(parent.synced || parent.survivor().may(host.Done), InOrder, "%v is sent before %v, which it needs", w, parent)
 	}
 	unrecorded := 0
 	for _, earlier := range s.writes {
 		if earlier.author != w.author || earlier.caughtAt >= w.caughtAt {
 			continue
 		}
-		if earlier.lane == w.lane && earlier.row != "" && earlier.may(syncer.Done) && !earlier.everFailed && !s.unsure(earlier) {
+		if earlier.lane == w.lane && earlier.row != "" && earlier.may(host.Done) && !earlier.everFailed && !s.unsure(earlier) {
 			unrecorded++
 		}
 		if !earlier.live() || earlier.streams || earlier.unstuckAt >= chosenAt || s.beingRepaired(earlier) || s.unsure(earlier) {
@@ -151,7 +151,7 @@ func (s *sim) blockedUntil(w *write) (until int) {
 		case needed:
 			until = max(until, other.clearedAt)
 		case other.author != w.author || other.caughtAt >= w.caughtAt || !other.holds(w):
-		case other.live() && (other.state != queue.Failed || s.beingRepaired(other) || s.unsure(other)), other.row != "" && other.may(syncer.Done):
+		case other.live() && (other.state != queue.Failed || s.beingRepaired(other) || s.unsure(other)), other.row != "" && other.may(host.Done):
 			return still
 		default:
 			until = max(until, other.clearedAt)
@@ -160,7 +160,7 @@ func (s *sim) blockedUntil(w *write) (until int) {
 	return until
 }
 
-func (s *sim) checkIdentity(w *write, request syncer.Request) {
+func (s *sim) checkIdentity(w *write, request host.Request) {
 	now := sent{request.URL, request.Headers.Get("if-match"), fake.Text(request.Body), w.minCorrection}
 	s.require(request.Method == w.method && now.url == w.url(final), Identity, "%v is sent as %s %s", w, request.Method, now.url)
 	if !w.uploads() {
@@ -247,8 +247,8 @@ func (s *sim) sawResult(w *write, r *result) {
 		w.mayApply = true
 		return
 	}
-	w.verdicts = []syncer.Outcome{r.outcome}
-	or := func(outcome syncer.Outcome, certain, possible bool) {
+	w.verdicts = []host.Outcome{r.outcome}
+	or := func(outcome host.Outcome, certain, possible bool) {
 		if certain {
 			w.verdicts[0] = outcome
 		} else if possible {
@@ -257,16 +257,16 @@ func (s *sim) sawResult(w *write, r *result) {
 	}
 	gone := r.Status == 404 || r.Status == 410
 	switch {
-	case lane.resumed && (gone || lane.asksOffset && r.Status == 403 && r.outcome == syncer.Reject):
+	case lane.resumed && (gone || lane.asksOffset && r.Status == 403 && r.outcome == host.Reject):
 		w.expiries++
-		w.verdicts[0], w.mayApply = syncer.Retry, false
+		w.verdicts[0], w.mayApply = host.Retry, false
 	case lane.resumed:
-		or(syncer.Retry, r.Status == 409, false)
-		or(syncer.Reject, false, r.outcome == syncer.Auth)
+		or(host.Retry, r.Status == 409, false)
+		or(host.Reject, false, r.outcome == host.Auth)
 	case gone && w.method == "DELETE":
-		or(syncer.Done, w.mayApply, w.killed || len(s.group(w)) > 1)
+		or(host.Done, w.mayApply, w.killed || len(s.group(w)) > 1)
 	case r.Status == 409 && w.route.KeyHeader != "":
-		or(syncer.Retry, w.mayApply, w.killed)
+		or(host.Retry, w.mayApply, w.killed)
 	}
 	w.mayApply = w.mayApply || r.mayApply
 	w.setbacks, w.past = w.setbacks+1, append(w.past, w.verdicts...)

@@ -3,8 +3,9 @@ package sim
 import (
 	"encoding/json"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 // newWrite makes a write, by fetch or by ENQUEUE.
@@ -48,7 +49,7 @@ func (s *sim) fetch(w *write, url string) {
 	c.deliver = func(again bool) {
 		s.trace("%v: fetch %s %s in %s; again: %t", w, w.method, url, w.lane, again)
 		s.sawCatch(w)
-		in := syncer.Incoming{Method: w.method, URL: url, Headers: w.headers(), Options: w.options(), Route: w.routeIndex, Lane: w.lane, Page: w.page, Caller: c}
+		in := host.Incoming{Method: w.method, URL: url, Headers: w.headers(), Options: w.options(), Route: w.routeIndex, Lane: w.lane, Page: w.page, Caller: c}
 		in.Read = func(done func(queue.Bytes, error)) {
 			body := s.blob(w.body(temporary, 0, "0"), !again)
 			took := s.upTo(s.bodyMs)
@@ -81,14 +82,12 @@ func (c *caller) Present(done func(bool)) {
 	c.sim.worker.Later(c.sim.upTo(3), func() { done(!c.gone) })
 }
 
-func (c *caller) Answer(answer *syncer.Answer) {
+func (c *caller) Answer(answer *host.Answer) {
 	c.sim.settled(&c.call)
 	// One that has joined another caller may come after the pages were counted.
 	c.sim.require(!c.gone || c.write.appKey != "" || c.write.unstored != nil, OneOwner, "%v: the answer goes to a page that has closed", c.write)
 	c.sim.sawAnswerToCaller(c.write, answer)
 }
-
-func (c *caller) Expect(queue.ID, string) {}
 
 func (c *caller) Queued(id queue.ID, reason, listed string) {
 	c.sim.requireNoToken(listed)
@@ -121,7 +120,7 @@ func (c *caller) Refuse(code, _ string, maybeApplied bool) {
 func (s *sim) enqueue(w *write, url string) {
 	id := queue.ID{0xe0, 6: 0x40, 8: 0x80, 14: byte(w.number >> 8), 15: byte(w.number)}
 	if s.sharesQuota { // without its receipt, an id of the app's own is like any other UUID
-		id = queue.Marked(id)
+		id = receipt.Tag(id)
 	}
 	s.name(w, id.String())
 	dependsOn := []string{}
@@ -135,7 +134,7 @@ func (s *sim) enqueue(w *write, url string) {
 	var send func()
 	send = func() {
 		s.post(message{
-			Message: syncer.Message{Type: "ENQUEUE", Fields: string(fields), URL: url, Route: w.routeIndex, Lane: w.lane},
+			Message: host.Message{Type: "ENQUEUE", Fields: string(fields), URL: url, Route: w.routeIndex, Lane: w.lane},
 			body:    w.body(temporary, 0, "0"),
 			handled: func() { s.sawCatch(w) },
 			lost:    func() { s.sawCallerGo(w) },

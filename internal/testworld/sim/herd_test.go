@@ -7,8 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -30,8 +31,8 @@ type client struct {
 	worker *fake.Worker
 }
 
-func (c *client) Send(_ syncer.Request, done func(*syncer.Answer)) {
-	answer := &syncer.Answer{Status: 503}
+func (c *client) Send(_ host.Request, done func(*host.Answer)) {
+	answer := &host.Answer{Status: 503}
 	if since := c.clock.Steady - outageMs; since >= 0 {
 		answer.Status, c.lastMs = 201, since
 		c.arrivals[since/1000]++
@@ -40,18 +41,18 @@ func (c *client) Send(_ syncer.Request, done func(*syncer.Answer)) {
 	c.worker.Later(20+c.random.Int64N(61), func() { done(answer) })
 }
 
-func (c *client) Announce([]string)                                   {}
-func (c *client) AnyPage(func(bool))                                  {}
-func (c *client) Ask(syncer.Hook, string, int64, func(string, error)) {}
-func (c *client) Log(string)                                          {}
+func (c *client) Announce([]string)                                 {}
+func (c *client) AnyPage(func(bool))                                {}
+func (c *client) Ask(host.Hook, string, int64, func(string, error)) {}
+func (c *client) Log(string)                                        {}
 
-func (h *herd) addClient(config syncer.Config) {
+func (h *herd) addClient(config config.Config) {
 	c := &client{herd: h}
 	c.worker = fake.NewWorker(config, &h.clock, new(fake.Disk), h.random, c)
 	engine := c.worker.Engine
 	c.worker.Step(func() { engine.Start(func(error) {}) })
 	c.worker.Later(10+h.random.Int64N(1000), func() {
-		engine.Handle(syncer.Message{
+		engine.Handle(host.Message{
 			Type: "ENQUEUE", URL: appOrigin + "/api/notes", Fields: `{"method":"POST","id":"` + queue.ID{1}.String() + `"}`,
 			Reply: &fake.Reply{Done: func(string) {}},
 		})
@@ -59,7 +60,7 @@ func (h *herd) addClient(config syncer.Config) {
 }
 
 func peakAfterOutage(t *testing.T, retry string) int {
-	config, err := syncer.ParseConfig(fmt.Sprintf(`{"routes":[{"prefix":"%s/api/","auth":"cookie"}],"retry":%s}`, appOrigin, retry))
+	config, err := config.Parse(fmt.Sprintf(`{"routes":[{"prefix":"%s/api/","auth":"cookie"}],"retry":%s}`, appOrigin, retry))
 	if err != nil {
 		t.Fatal(err)
 	}

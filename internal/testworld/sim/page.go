@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -35,7 +35,7 @@ func (s *sim) parse(text string) *reply {
 
 // A message is posted as swManager would: again, if its worker dies.
 type message struct {
-	syncer.Message
+	host.Message
 	body string
 	// All are optional.
 	handled func() // each time that an engine gets it
@@ -96,7 +96,7 @@ func (s *sim) callFor(m message) *call {
 
 // ask posts a message. The reply is acted on in an event of its own, since that may post another.
 func (s *sim) ask(messageType, fields string, then func(*reply)) {
-	s.post(message{Message: syncer.Message{Type: messageType, Fields: fields}, replied: func(r *reply) {
+	s.post(message{Message: host.Message{Type: messageType, Fields: fields}, replied: func(r *reply) {
 		if then != nil {
 			s.clock.After(0, func() { then(r) })
 		}
@@ -191,7 +191,7 @@ func (s *sim) repair() {
 }
 
 func (s *sim) repairBy(messageType string, w *write, withBody bool) {
-	m := message{Message: syncer.Message{Type: messageType, Fields: `{"id":"` + w.id + `"}`}}
+	m := message{Message: host.Message{Type: messageType, Fields: `{"id":"` + w.id + `"}`}}
 	if withBody {
 		w.corrections += s.IntN(2)
 		m.body, m.BodyType = w.body(temporary, w.corrections, "0"), w.contentType
@@ -235,7 +235,7 @@ func (s *sim) AnyPage(done func(bool)) {
 
 func (s *sim) Log(line string) { s.requireNoToken(line) }
 
-func (s *sim) Ask(hook syncer.Hook, argument string, _ int64, done func(string, error)) {
+func (s *sim) Ask(hook host.Hook, argument string, _ int64, done func(string, error)) {
 	s.worker.Later(s.upTo(s.networkMs), func() {
 		result := `""`
 		switch {
@@ -243,9 +243,9 @@ func (s *sim) Ask(hook syncer.Hook, argument string, _ int64, done func(string, 
 			s.trace("%s fails", hook)
 			done("", errors.New("the hook threw"))
 			return
-		case hook == syncer.RefreshToken:
+		case hook == host.RefreshToken:
 			result = s.refreshed()
-		case hook == syncer.PullURL:
+		case hook == host.PullURL:
 			result = `"` + changesURL + argument + `"`
 		case s.account != nil:
 			result = `"` + s.account.name + `"`

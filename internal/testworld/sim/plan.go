@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 // A plan is the character of one run. Each kind of action and fault is left out of many runs and is
 // heavy in others, which reaches more corners than an even mix would.
 type plan struct {
-	config  syncer.Config
+	config  config.Config
 	actions int
 	deck    []func(*sim) // actions, the likelier ones more than once
 	backlog int          // writes made offline before all else
@@ -74,7 +74,7 @@ func (s *sim) drawPlan() {
 	text := s.drawConfig()
 	s.trace("config %s", text)
 	var err error
-	s.config, err = syncer.ParseConfig(text)
+	s.config, err = config.Parse(text)
 	s.require(err == nil, Progress, "the config is refused: %v", err)
 }
 

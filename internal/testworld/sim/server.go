@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -33,42 +33,42 @@ func newServer() server { return server{uploads: map[string]*upload{}} }
 
 // A result is an answer, and what the outcome table says of it.
 type result struct {
-	syncer.Answer
-	outcome syncer.Outcome // empty for a step of an upload that goes on
+	host.Answer
+	outcome host.Outcome // empty for a step of an upload that goes on
 	// mayApply is for answers that leave open whether the server has acted.
 	mayApply bool
 }
 
-func status(code int, headers queue.Headers, outcome syncer.Outcome) result {
-	return result{syncer.Answer{Status: code, Headers: headers}, outcome, code >= 500 || code < 300}
+func status(code int, headers queue.Headers, outcome host.Outcome) result {
+	return result{host.Answer{Status: code, Headers: headers}, outcome, code >= 500 || code < 300}
 }
 
 var (
-	noAnswer     = result{syncer.Answer{Failure: syncer.NetworkFailure}, syncer.Wait, true}
-	unauthorized = status(401, "", syncer.Auth)
+	noAnswer     = result{host.Answer{Failure: host.NetworkFailure}, host.Wait, true}
+	unauthorized = status(401, "", host.Auth)
 	badResults   = []result{
 		noAnswer, noAnswer, noAnswer, noAnswer,
-		{syncer.Answer{Failure: syncer.Timeout}, syncer.Wait, true},
-		status(408, "", syncer.Wait), status(425, "", syncer.Wait), status(429, "", syncer.Wait),
-		status(429, "retry-after:2\n", syncer.Wait), status(503, "retry-after:1\n", syncer.Wait),
-		status(502, "", syncer.Wait), status(503, "", syncer.Wait), status(504, "", syncer.Wait),
-		status(403, "retry-after:1\n", syncer.Wait), status(403, "x-ratelimit-remaining:0\n", syncer.Wait),
-		status(500, "", syncer.Retry), status(500, "", syncer.Retry), status(501, "", syncer.Retry), status(409, "retry-after:1\n", syncer.Retry),
+		{host.Answer{Failure: host.Timeout}, host.Wait, true},
+		status(408, "", host.Wait), status(425, "", host.Wait), status(429, "", host.Wait),
+		status(429, "retry-after:2\n", host.Wait), status(503, "retry-after:1\n", host.Wait),
+		status(502, "", host.Wait), status(503, "", host.Wait), status(504, "", host.Wait),
+		status(403, "retry-after:1\n", host.Wait), status(403, "x-ratelimit-remaining:0\n", host.Wait),
+		status(500, "", host.Retry), status(500, "", host.Retry), status(501, "", host.Retry), status(409, "retry-after:1\n", host.Retry),
 		unauthorized,
-		status(409, "", syncer.Conflict), status(412, "", syncer.Conflict), status(412, "", syncer.Conflict),
-		status(400, "", syncer.Reject), status(403, "", syncer.Reject), status(404, "", syncer.Reject),
-		status(410, "", syncer.Reject), status(422, "", syncer.Reject),
-		{syncer.Answer{Status: 200, Headers: "content-type:text/html\n", RedirectedTo: loginURL}, syncer.Reject, true},
+		status(409, "", host.Conflict), status(412, "", host.Conflict), status(412, "", host.Conflict),
+		status(400, "", host.Reject), status(403, "", host.Reject), status(404, "", host.Reject),
+		status(410, "", host.Reject), status(422, "", host.Reject),
+		{host.Answer{Status: 200, Headers: "content-type:text/html\n", RedirectedTo: loginURL}, host.Reject, true},
 	}
 	hookResults = []result{
-		{syncer.Answer{Failure: syncer.BeforeSendHook, Error: "It threw."}, syncer.Retry, false},
-		{syncer.Answer{Failure: syncer.AfterSendHook, Error: "It threw.", Status: 200}, syncer.Retry, true},
-		{syncer.Answer{Status: 200, Classified: syncer.Conflict}, syncer.Conflict, true},
-		{syncer.Answer{Status: 418, Classified: syncer.Wait}, syncer.Wait, false},
+		{host.Answer{Failure: host.BeforeSendHook, Error: "It threw."}, host.Retry, false},
+		{host.Answer{Failure: host.AfterSendHook, Error: "It threw.", Status: 200}, host.Retry, true},
+		{host.Answer{Status: 200, Classified: host.Conflict}, host.Conflict, true},
+		{host.Answer{Status: 418, Classified: host.Wait}, host.Wait, false},
 	}
 )
 
-func (s *sim) Send(request syncer.Request, done func(*syncer.Answer)) {
+func (s *sim) Send(request host.Request, done func(*host.Answer)) {
 	s.trace("-> %s %s %q %.200q", request.Method, request.URL, request.Headers, fake.Text(request.Body))
 	s.counts["requests"]++
 	w := s.writeOf(request)
@@ -79,7 +79,7 @@ func (s *sim) Send(request syncer.Request, done func(*syncer.Answer)) {
 	s.sawRequest(w, request)
 	r := s.resultOf(w, request)
 	took := s.upTo(s.networkMs)
-	if r.Failure == syncer.Timeout {
+	if r.Failure == host.Timeout {
 		took = min(request.TimeoutMs, 5000)
 	}
 	s.worker.Later(took, func() {
@@ -92,14 +92,14 @@ func (s *sim) Send(request syncer.Request, done func(*syncer.Answer)) {
 }
 
 // sendUnstored gives any answer, since only the caller will act on it.
-func (s *sim) sendUnstored(w *write, request syncer.Request, done func(*syncer.Answer)) {
+func (s *sim) sendUnstored(w *write, request host.Request, done func(*host.Answer)) {
 	answer := s.resultOf(nil, request).Answer
 	s.sawUnstored(w, request, &answer)
 	s.worker.Later(s.upTo(s.networkMs), func() { done(&answer) })
 }
 
 // writeOf is nil for a probe, a pull, or a request to drop an upload.
-func (s *sim) writeOf(request syncer.Request) *write {
+func (s *sim) writeOf(request host.Request) *write {
 	if u := s.uploads[request.URL]; u != nil {
 		if request.Method == "DELETE" {
 			return nil
@@ -118,7 +118,7 @@ func (s *sim) numbered(headers queue.Headers, options string) *write {
 	return s.writes[number]
 }
 
-func (s *sim) resultOf(w *write, request syncer.Request) result {
+func (s *sim) resultOf(w *write, request host.Request) result {
 	token := request.Headers.Get("authorization")
 	var r result
 	switch _, number := readToken(token); {
@@ -126,7 +126,7 @@ func (s *sim) resultOf(w *write, request syncer.Request) result {
 		return noAnswer
 	case token != "" && number < s.goodFrom:
 		r = unauthorized
-	case request.Write != "" && s.chance(s.badHooks/2):
+	case request.HookInput != "" && s.chance(s.badHooks/2):
 		r = pick(s.dice, hookResults...)
 	case s.chance(s.badAnswers):
 		r = pick(s.dice, badResults...)
@@ -134,7 +134,7 @@ func (s *sim) resultOf(w *write, request syncer.Request) result {
 		return s.serve(w, request)
 	}
 	if r.RedirectedTo != "" && w != nil && w.route.Cookie {
-		r.outcome, r.mayApply = syncer.Auth, false
+		r.outcome, r.mayApply = host.Auth, false
 	}
 	if r.mayApply && s.chance(0.5) {
 		s.counts["answers lost after the effect"]++
@@ -147,8 +147,8 @@ func (s *sim) resultOf(w *write, request syncer.Request) result {
 	return r
 }
 
-func (s *sim) serve(w *write, request syncer.Request) result {
-	r := status(200, "", syncer.Done)
+func (s *sim) serve(w *write, request host.Request) result {
+	r := status(200, "", host.Done)
 	r.Response = w
 	switch {
 	case request.Pull:
@@ -171,7 +171,7 @@ func (s *sim) serve(w *write, request syncer.Request) result {
 	return r
 }
 
-func (s *sim) serveUpload(w *write, request syncer.Request, r *result) {
+func (s *sim) serveUpload(w *write, request host.Request, r *result) {
 	u := s.uploads[request.URL]
 	if u == nil {
 		name := fmt.Sprintf("%v-%d", w, len(w.keys))
@@ -187,7 +187,7 @@ func (s *sim) serveUpload(w *write, request syncer.Request, r *result) {
 	}
 	if request.Method == "PATCH" {
 		if request.Headers.Get("upload-offset") != strconv.Itoa(u.offset) {
-			*r = status(409, "", syncer.Retry)
+			*r = status(409, "", host.Retry)
 			return
 		}
 		u.offset += int(request.Body.Size())
@@ -201,7 +201,7 @@ func (s *sim) serveUpload(w *write, request syncer.Request, r *result) {
 }
 
 // changes gives the next two changes of the token's account.
-func (s *sim) changes(request syncer.Request) string {
+func (s *sim) changes(request host.Request) string {
 	name, _ := readToken(request.Headers.Get("authorization"))
 	cursor, _ := strconv.Atoi(strings.TrimPrefix(request.URL, changesURL))
 	var page []string

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 )
 
 // tokenMark is in every token, and nowhere else.
@@ -129,7 +129,7 @@ func (s *sim) signIn(a *account) {
 			fields = fmt.Sprintf(`{"account":%q,%s`, a.name, fields[1:])
 		}
 	}
-	m := message{Message: syncer.Message{Type: "SET_TOKEN", Fields: fields}, handled: func() { s.sawSignIn(a) }}
+	m := message{Message: host.Message{Type: "SET_TOKEN", Fields: fields}, handled: func() { s.sawSignIn(a) }}
 	m.replied = func(r *reply) {
 		switch {
 		case r.Type != "OK":

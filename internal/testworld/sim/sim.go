@@ -11,8 +11,8 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
@@ -41,8 +41,8 @@ type Options struct {
 
 	// These stand between the engine and its world, to show that the checker notices a broken engine.
 	Store func(queue.Store) queue.Store
-	Host  func(syncer.Host) syncer.Host
-	Catch func(*syncer.Incoming)
+	Host  func(host.Host) host.Host
+	Catch func(*host.Incoming)
 }
 
 // Counts say how often things happened, by name.

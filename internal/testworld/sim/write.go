@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
-	"github.com/wasm-outbox/wasm-outbox/internal/syncer"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 // A write is one thing that the app wants done, and all that has been seen of it.
 type write struct {
 	number       int
-	route        *syncer.Route
+	route        *config.Route
 	routeIndex   int
 	method, lane string
 	resource     string // its URL, with @ and a number for the id of base

@@ -1,0 +1,92 @@
+package account
+
+import (
+	"errors"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// refresh is the state of asking the app for a new token.
+type refresh struct {
+	running  bool
+	failures int64 // in a row
+}
+
+func (a *Accounts) refreshLater(network bool) {
+	a.refresh.failures++
+	a.delays.BackOff(retry.TokenRefresh, a.refresh.failures, network)
+}
+
+// Refresh asks a page, or the app's hook, for a new token, unless that is under way or backing off.
+func (a *Accounts) Refresh() {
+	if a.refresh.running || a.delays.Running(retry.TokenRefresh) || a.session.owner == queue.Nobody {
+		return
+	}
+	a.refresh.running = true
+	version := a.version
+	a.loop.Ask(host.RefreshToken, a.NameJSON(), a.config.HookTimeoutMs(), func(result string, err error) {
+		a.refresh.running = false
+		if version != a.version { // the app has sent SET_TOKEN meanwhile
+			return
+		}
+		if err == nil && result != "null" {
+			if err = a.useRefreshed(result); err == nil {
+				return
+			}
+		}
+		if err != nil {
+			a.events.Problem("No new token could be had: " + err.Error())
+		}
+		a.refreshLater(true)
+	})
+}
+
+func (a *Accounts) useRefreshed(result string) error {
+	s := &a.session
+	if jsontext.Parse([]byte(result)).Kind != jsontext.Map {
+		result = new(jsontext.Object).Raw("token", result).JSON()
+	}
+	var in protocol.SetToken
+	var t token
+	err := jsontext.Decode(result, in.Read)
+	if err == nil {
+		t, err = tokenOf(in)
+	}
+	if err != nil || in.SignOut {
+		return errors.Join(errors.New("the answer holds none"), err)
+	}
+	current := s.current()
+	if first := current.name == "" && !s.explicit && s.authorization == ""; !first {
+		if in.HasAccount && in.Account != current.name || !in.HasAccount && a.isAnothers(t) {
+			return errors.New("it is for another account")
+		}
+		in.Account, in.HasAccount = current.name, true
+	}
+	a.signIn(in, t)
+	if t.authorization != "" {
+		s.refusedAt = 0
+	}
+	s.refreshed = true
+	if s.refusedAt != 0 || s.authorization == "" && !a.config.HasCookieRoute() || s.expiresAt != 0 && s.expiresAt <= a.loop.Now() {
+		a.refreshLater(false) // it was no help, and asking again at once would not be either
+	}
+	a.save()
+	return nil
+}
+
+// isAnothers reports whether a token is known not to be the current account's.
+func (a *Accounts) isAnothers(t token) bool {
+	s := &a.session
+	if seen := s.seenToken(t.authorization); seen != nil {
+		return seen.owner != s.owner
+	}
+	identity, _ := jwtClaims(secret(s.authorization))
+	if seen := s.seenIdentity(t.identity); seen != nil && identity == "" {
+		return seen.owner != s.owner
+	}
+	return t.identity != "" && identity != "" && t.identity != identity
+}

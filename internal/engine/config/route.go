@@ -1,0 +1,117 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// slowBytesPerSecond is the slowest connection that a large body's timeout allows for.
+const slowBytesPerSecond = 32 << 10
+
+type Route struct {
+	Index           int // in the config
+	Prefix          string
+	SameOrigin      bool // as the worker
+	Cookie          bool
+	LoginURL        string
+	NoLogin         bool   // loginUrl is false
+	KeyHeader       string // lower case; empty for none
+	RespondWithinMs int64
+	TimeoutMs       int64
+	MinIntervalMs   int64
+	MaxAgeMs        int64
+	Priority        float64
+	ServerID        string
+	Coalesce        bool
+	ChainETag       bool
+	ChainFrom       string
+	ChainTo         string
+	Upload          bool
+	ChunkBytes      int64 // 0 to fit them to the connection
+	SendHooks       bool  // it has beforeSend or classify
+	QueuedHook      bool
+}
+
+func (r *Route) read(f *jsontext.Form) {
+	*r = Route{KeyHeader: "idempotency-key", RespondWithinMs: 10_000, TimeoutMs: 30_000, ServerID: "/id"}
+	f.Str("prefix", &r.Prefix)
+	f.Bool("sameOrigin", &r.SameOrigin)
+	r.Cookie = f.Value("auth").Text() == "cookie"
+	r.LoginURL, r.NoLogin = f.Value("loginUrl").Text(), f.Value("loginUrl").Kind == jsontext.Bool
+	if header := f.Value("idempotencyHeader"); header.Kind != jsontext.Missing {
+		r.KeyHeader = strings.ToLower(header.Text())
+	}
+	f.Int("respondWithinMs", &r.RespondWithinMs)
+	f.Int("timeoutMs", &r.TimeoutMs)
+	f.Int("minIntervalMs", &r.MinIntervalMs)
+	f.Int("maxAgeMs", &r.MaxAgeMs)
+	f.Float("priority", &r.Priority)
+	f.Str("serverId", &r.ServerID)
+	f.Bool("coalesce", &r.Coalesce)
+	chain := f.Value("chain")
+	r.ChainETag, r.ChainFrom, r.ChainTo = chain.Text() == "etag", chain.Get("from").Text(), chain.Get("to").Text()
+	f.Nested("upload", func(f *jsontext.Form) {
+		r.Upload = true
+		f.Int("chunkBytes", &r.ChunkBytes)
+	})
+	f.Bool("beforeSend", &r.SendHooks)
+	f.Bool("classify", &r.SendHooks)
+	f.Bool("queuedResponse", &r.QueuedHook)
+}
+
+func (r *Route) Origin() string { return queue.Origin(r.Prefix) }
+
+// DefaultLane is for a write whose route names no lane.
+func (r *Route) DefaultLane() string {
+	if r.Upload {
+		return "upload " + r.Prefix
+	}
+	return r.Origin()
+}
+
+// Uploads reports whether the write is sent by tus.
+func (r *Route) Uploads(w *queue.Write) bool {
+	return r.Upload && (w.Method == "POST" || w.Method == "PUT")
+}
+
+// TimeoutFor is the time allowed for a request with this body, which may be nil.
+func (r *Route) TimeoutFor(body queue.Bytes) int64 {
+	if body == nil {
+		return r.TimeoutMs
+	}
+	return r.TimeoutMs + body.Size()/slowBytesPerSecond*1000
+}
+
+// WithKey adds the write's idempotency key, if the route sends one.
+func (r *Route) WithKey(headers queue.Headers, w *queue.Write) queue.Headers {
+	if r.KeyHeader == "" {
+		return headers
+	}
+	return headers.With(r.KeyHeader, w.IdempotencyKey())
+}
+
+// A Router finds routes. Match is the glue's: it gives a route's index, or -1.
+type Router struct {
+	Routes []Route
+	Match  func(url, method string) int
+}
+
+// Of is the route that covers a write under today's config, or nil.
+func (r Router) Of(w *queue.Write) *Route {
+	if w.Route == 0 {
+		w.Route = 1 + r.Match(w.URL, w.Method)
+	}
+	return r.at(w.Route - 1)
+}
+
+// OfRead is the route whose prefix covers a URL, whatever it excludes, or nil.
+func (r Router) OfRead(url string) *Route { return r.at(r.Match(url, "")) }
+
+func (r Router) at(index int) *Route {
+	if index < 0 {
+		return nil
+	}
+	return &r.Routes[index]
+}

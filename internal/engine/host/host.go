@@ -1,0 +1,161 @@
+// Package host is the world around the engine, but for the disk: the clock, the network, the pages and the app's
+// hooks. It holds only the types that cross that line. The browser and the test world each implement them.
+package host
+
+import (
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// A Host calls every done once, later, and inside the engine's Step.
+type Host interface {
+	// Now gives milliseconds since the epoch, which can jump, and since some fixed moment, which cannot.
+	Now() (wall, steady int64)
+	// WakeIn asks for a Step after that long, in place of any asked for before.
+	WakeIn(ms int64)
+	// Random is from 0 up to 1.
+	Random() float64
+	NewID() queue.ID
+
+	Text(text string) queue.Chunk
+	Join(parts []queue.Bytes) queue.Bytes
+
+	// RouteOf is the index of the route that covers a request, or -1. With no method, nothing is excluded.
+	RouteOf(url, method string) int
+	Send(request Request, done func(*Answer))
+
+	// Announce posts events to every page.
+	Announce(events []string)
+	// AnyPage says whether a page is open.
+	AnyPage(done func(bool))
+	// SetBusy says whether the worker should be kept alive.
+	SetBusy(busy bool)
+	// RequestSync registers for Background Sync, where there is such a thing.
+	RequestSync()
+	// Ask calls one of the app's hooks. The argument and the result are JSON.
+	Ask(hook Hook, argument string, timeoutMs int64, done func(result string, err error))
+	Log(line string)
+}
+
+// A Hook is a question that only the app can answer.
+type Hook string
+
+const (
+	RefreshToken   Hook = "refreshToken" // a page answers, or else the config's hook
+	CurrentAccount Hook = "currentAccount"
+	PullURL        Hook = "pullUrl"
+)
+
+// A Request is one exchange with a server.
+type Request struct {
+	Method, URL string
+	Headers     queue.Headers
+	Options     string // fetch options, as JSON
+	Body        queue.Bytes
+	TimeoutMs   int64
+
+	Route     int
+	HookInput string // from protocol.HookInput, if the route's hooks are to run
+	ForCaller bool   // the response may be handed to a Caller
+	Unstored  bool   // it is a write that the outbox could not take on
+	// BodyOf is the caller whose body this is, unchanged. WebKit can send a slice of a file only from the
+	// caller's own request.
+	BodyOf Caller
+	Pull   bool // a 2xx goes to the app's pull.read
+}
+
+// A Failure is why an exchange has no usable answer.
+type Failure string
+
+const (
+	NetworkFailure Failure = "network"
+	Timeout        Failure = "timeout"
+	BeforeSendHook Failure = "beforeSend" // nothing was sent
+	AfterSendHook  Failure = "afterSend"  // classify or pull.read; the rest of the Answer is filled in
+)
+
+// An Answer is how an exchange ended, with the whole body read.
+type Answer struct {
+	Failure Failure
+	Error   string
+
+	Status       int // 0 if the browser hides it
+	Headers      queue.Headers
+	Body         queue.Chunk
+	RedirectedTo string // the final URL, or the request's own if the browser hides that
+	Location     string // the header, made absolute
+
+	Classified Outcome // by the route's classify
+	Page       string  // from pull.read, as JSON
+	Response   any     // for Caller.Answer
+}
+
+// A Caller waits to hear what became of its write. Exactly one of Answer, Queued and Refuse is called.
+type Caller interface {
+	// Present says whether an answer would still reach the app.
+	Present(done func(bool))
+	Answer(answer *Answer)
+	// Queued gets a protocol.HookInput if the route has a queuedResponse hook.
+	Queued(id queue.ID, reason, hookInput string)
+	// Refuse means that nothing was stored. Nothing was sent either, unless maybeApplied.
+	Refuse(code, message string, maybeApplied bool)
+	// Stored says that the write can no longer be refused, even if the engine dies.
+	Stored(id queue.ID)
+	// Heard says when the answer that Queued began has gone out. A hook may make that take a while.
+	Heard(done func())
+}
+
+// An Incoming is a write as it was caught.
+type Incoming struct {
+	Method, URL string
+	Headers     queue.Headers
+	Options     string
+	Route       int
+	Lane        string // from the route; empty for the default
+	Page        string
+	// Read gives nil for no body. It calls done at once if the body is at hand.
+	Read   func(done func(queue.Bytes, error))
+	Caller Caller
+}
+
+// A Message is from a page.
+type Message struct {
+	Type   string
+	Fields string // as JSON, without the body
+	Body   queue.Bytes
+	// BodyType is the Content-Type that fetch would give Body.
+	BodyType string
+	// URL, Route and Lane are an ENQUEUE's, as for an Incoming. Route is -1 for none.
+	URL   string
+	Route int
+	Lane  string
+	Reply Reply
+}
+
+// A Reply answers a Message. A long list goes out in parts, so that it is never whole in Go's memory.
+type Reply interface {
+	// Items adds to the reply's list. A body, where there is one, goes into its item.
+	Items(items []string, bodies []Body)
+	// Send ends the reply. The items go under listName.
+	Send(json, listName string)
+}
+
+// A Body is for the app to look at. Bytes is nil for none.
+type Body struct {
+	Bytes  queue.Bytes
+	Type   string
+	AsText bool
+}
+
+// An Outcome is what an attempt came to.
+type Outcome string
+
+const (
+	Done     Outcome = "done"
+	Wait     Outcome = "wait"  // back off for as long as it takes
+	Retry    Outcome = "retry" // back off, and spend a retry
+	Auth     Outcome = "auth"  // wait for another token
+	Conflict Outcome = "conflict"
+	Reject   Outcome = "reject"
+)
+
+var Outcomes = [...]Outcome{Done, Wait, Retry, Auth, Conflict, Reject}

@@ -1,0 +1,165 @@
+/** Starts the engine when it is needed, hands it calls in order, and starts it again if it dies. */
+
+import type { RefusalCode } from '../protocol/index.js';
+import type { Call, Inputs } from './bridge.js';
+import { Instance, type Services } from './instance.js';
+import type { ModuleCache } from './module.js';
+import { activated, takeOwnership } from './ownership.js';
+import { inTurn } from './pages.js';
+import { messageOf } from './platform.js';
+import { forgetToken } from './unstored.js';
+
+/** After this many deaths in a row, calls are answered without it, and the engine is left until the next one. */
+const maxDeaths = 3;
+const healthyAfterMs = 10_000;
+/** Browsers kill a worker whose event lasts too long: three minutes, for Background Sync. */
+const maxEventMs = 150_000;
+
+export class Supervisor {
+  /** Every call that has not been answered, and whether an engine has had it. */
+  private readonly calls = new Map<Call, boolean>();
+  /** Calls that were answered with no engine, and that the next one must still get. */
+  private readonly owed: Call[] = [];
+  private readonly services: Services;
+  private instance?: Instance;
+  private inputs?: Inputs;
+  /** Waits until it is whole, which saves a crossing, but never lets a later call pass. */
+  private held?: Call;
+  private ownership?: Promise<void>;
+  private deaths = 0;
+  private lastDeath = 0;
+  private busy = false;
+  private rest?: { promise: Promise<void>; resolve(): void };
+
+  constructor(
+    private readonly module: ModuleCache,
+    services: Omit<Services, 'setBusy'>,
+  ) {
+    this.services = {
+      ...services,
+      setBusy: (busy) => {
+        this.busy = busy;
+        this.checkRest();
+      },
+    };
+  }
+
+  get memoryBytes(): number {
+    return this.instance?.memoryBytes ?? 0;
+  }
+
+  submit(call: Call): void {
+    call.settled = () => {
+      this.calls.delete(call);
+      this.checkRest();
+    };
+    this.deliverHeld();
+    this.calls.set(call, false);
+    if (!this.inputs) {
+      this.start();
+      return;
+    }
+    this.held = call;
+    if (call.whole) call.whole.then(() => this.held === call && this.deliverHeld());
+    else this.deliverHeld();
+  }
+
+  owe(call: Call): void {
+    this.owed.push(call);
+  }
+
+  private deliverHeld(): void {
+    const { held, inputs } = this;
+    this.held = undefined;
+    if (!held || !inputs) return;
+    this.calls.set(held, true);
+    held.deliver(inputs, false);
+  }
+
+  /** For `waitUntil`: resolves when there is nothing to do, or when an event has lasted long enough. */
+  atRest(): Promise<void> {
+    if (!this.rest) {
+      let done = () => {};
+      const promise = new Promise<void>((resolve) => {
+        done = resolve;
+      });
+      const resolve = () => {
+        clearTimeout(timer);
+        this.rest = undefined;
+        done();
+      };
+      const timer = setTimeout(resolve, maxEventMs);
+      this.rest = { promise, resolve };
+      this.checkRest();
+    }
+    return this.rest.promise;
+  }
+
+  /** It looks once Go has finished its step, and the replies have left: a worker at rest can be ended at once. */
+  private checkRest(): void {
+    if (this.rest) inTurn(() => this.busy || this.calls.size > 0 || this.rest?.resolve());
+  }
+
+  async start(): Promise<void> {
+    if (this.instance) return;
+    const instance = new Instance({
+      ready: (inputs) => this.ready(inputs),
+      failed: (code, message) => this.abandonAll(code, message),
+      died: (message) => this.died(message),
+    });
+    this.instance = instance;
+    try {
+      await activated();
+      this.ownership ??= takeOwnership(() => this.retire()).catch((error) => {
+        this.ownership = undefined;
+        throw error;
+      });
+      const [module] = await Promise.all([this.module.compile(), this.ownership]);
+      await instance.run(module, this.services);
+    } catch (error) {
+      this.abandonAll('engine-failed', `The outbox's engine could not start. ${messageOf(error)}`);
+    }
+  }
+
+  private ready(inputs: Inputs): void {
+    this.inputs = inputs;
+    for (const call of this.owed.splice(0)) call.deliver(inputs, true);
+    forgetToken();
+    for (const [call, again] of [...this.calls]) {
+      if (this.inputs !== inputs) return;
+      this.calls.set(call, true);
+      call.deliver(inputs, again);
+    }
+  }
+
+  private forget(): void {
+    this.instance = this.inputs = this.held = undefined;
+    this.services.setBusy(false);
+  }
+
+  private died(message: string): void {
+    this.deaths = performance.now() - this.lastDeath < healthyAfterMs ? this.deaths + 1 : 1;
+    this.lastDeath = performance.now();
+    if (this.deaths > maxDeaths) {
+      this.deaths = 0;
+      this.abandonAll('engine-failed', message);
+      return;
+    }
+    console.error(`wasm-outbox: ${message} Starting it again.`);
+    this.forget();
+    this.start();
+  }
+
+  private retire(): void {
+    this.ownership = undefined;
+    this.instance?.stop();
+    this.forget();
+    if (this.calls.size > 0) this.start();
+  }
+
+  private abandonAll(code: RefusalCode, message: string): void {
+    console.error(`wasm-outbox: ${message}`);
+    this.forget();
+    for (const [call, delivered] of [...this.calls]) call.abandon({ code, message }, delivered);
+  }
+}
