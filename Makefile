@@ -3,7 +3,7 @@
 WASM = GOOS=js GOARCH=wasm
 GOLANGCI_LINT_VERSION = 2.12.2
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=2
-WEBKIT_TESTS = test/topics/index.js $(wildcard $(patsubst %,test/e2e/%.test.js,client* indicator soak story upload*))
+WEBKIT_TESTS = test/worker/index.js test/worker/story.test.js $(wildcard $(patsubst %,test/%/*.test.js,client element soak uploads))
 
 ## Needs only Go.
 
@@ -32,7 +32,7 @@ test-wasm: browsers
 		$(WASM) go test -exec "$$(go tool -n wasmbrowsertest)" ./internal/browser/idbstore
 
 test-browser: quick browsers node_modules
-	BROWSER=chromium $(NODE_TEST) test/e2e/*.test.js
+	BROWSER=chromium $(NODE_TEST) test/worker/*.test.js $(filter-out test/worker/%,$(wildcard test/*/*.test.js))
 
 test-webkit: quick browsers node_modules
 	if scripts/find-browser webkit >/dev/null; then BROWSER=webkit $(NODE_TEST) $(WEBKIT_TESTS); \

@@ -6,9 +6,9 @@
 //     });
 //   });
 //
-// test/e2e runs every file of test/topics in each browser. To run one alone, by default in Chromium:
+// test/worker/index.js loads every topic, once for each browser. To run one alone, by default in Chromium:
 //
-//   BROWSER=webkit node --test test/topics/hooks.js
+//   BROWSER=webkit node --test test/worker/hooks.js
 
 import assert from 'node:assert/strict';
 import { after, describe, it } from 'node:test';

@@ -1,4 +1,4 @@
 import { chooseBrowser } from '../support/suite.js';
 
 chooseBrowser('chromium');
-await import('../topics/index.js');
+await import('./index.js');

@@ -1,4 +1,4 @@
 import { chooseBrowser } from '../support/suite.js';
 
 chooseBrowser('firefox');
-await import('../topics/index.js');
+await import('./index.js');

@@ -2,9 +2,9 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { check } from '../soak/check.js';
-import { soak } from '../soak/soak.js';
 import { browserName } from '../support/suite.js';
+import { check } from './check.js';
+import { soak } from './soak.js';
 
 const short = { browser: browserName, seed: 1, limitMs: 150_000 };
 
