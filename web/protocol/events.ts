@@ -6,6 +6,8 @@ export interface RequestSynced extends WriteSummary {
   type: 'REQUEST_SYNCED';
   /** The number of the stored outcome. */
   seq: number;
+  /** When the outcome was stored, in milliseconds since the epoch. */
+  at: number;
   status: number;
   response: KeptResponse;
   serverId?: ServerId;
@@ -15,6 +17,8 @@ export interface RequestSyncFailed extends WriteSummary {
   type: 'REQUEST_SYNC_FAILED';
   /** The number of the stored outcome. Only when `willRetry` is false. */
   seq?: number;
+  /** When the outcome was stored, in milliseconds since the epoch. Only with `seq`. */
+  at?: number;
   reason: FailureReason;
   /** `reason` in words. */
   error: string;
@@ -71,6 +75,8 @@ export interface ChangesPulled {
   type: 'CHANGES_PULLED';
   /** The number of the stored outcome. */
   seq: number;
+  /** When the outcome was stored, in milliseconds since the epoch. */
+  at: number;
   changes: Json[];
   cursor: Json;
   hasMore: boolean;

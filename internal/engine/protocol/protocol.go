@@ -1,5 +1,6 @@
 // Package protocol is what pages and the worker say to each other: typed messages, replies and events, and all
-// their JSON. It has no state. web/protocol has the same types for TypeScript.
+// their JSON. It has no state. web/protocol has the same types for TypeScript, and typescript_test.go checks
+// that the two agree. After a change, run `go test ./internal/engine/protocol -update`.
 package protocol
 
 import (
