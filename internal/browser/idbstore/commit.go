@@ -14,6 +14,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
+// Key ranges are raw because go-indexeddb's KeyRange cannot be passed to its Delete, or to a raw getAll.
 var keyRange = js.Global().Get("IDBKeyRange")
 
 // Only Chromium has userAgentData.
@@ -99,8 +100,9 @@ func (c *connection) commit(ops []queue.Op, durable bool, ended func(error)) err
 	return nil
 }
 
-// listen hears the end of every commit on its way down to the transaction. The library's Await can
-// report an abort as success, and sets up three listeners and four goroutines each time.
+// listen catches the end of every commit with one pair of capturing listeners on the database. They are raw
+// because go-indexeddb's Transaction.Await can report an abort as success, and sets up three listeners and four
+// goroutines each time.
 func (c *connection) listen() {
 	for _, event := range []string{"complete", "abort"} {
 		c.raw.Call("addEventListener", event, js.FuncOf(func(_ js.Value, args []js.Value) any {

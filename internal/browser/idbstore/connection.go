@@ -38,28 +38,28 @@ type Store struct {
 	opened func(raw js.Value)
 
 	current *connection
-	waiting []func(*connection, error) // for it to open
+	waiting []func(*connection, error) // callers that wait for the database to open
 	used    bool                       // it has been open before
-	wiped   bool                       // and has since been made afresh
+	wiped   bool                       // it was deleted and created again since then
 
 	refusesBlobs bool
 }
 
 type connection struct {
 	db  *idb.Database
-	raw js.Value // the library has no getAll
+	raw js.Value // for the calls that go-indexeddb cannot make
 
-	commits []func(error) // those under way. Each has Notes in its scope, so they end in order.
-	reads   int           // under way
+	commits []func(error) // of running commits, which end in order because each has Notes in its scope
+	reads   int           // how many read transactions are running
 }
 
-// New calls opened with each IDBDatabase, for someone to close if Go dies.
+// New calls opened with each IDBDatabase, so that the glue can close it if Go crashes.
 func New(name string, opened func(raw js.Value)) *Store { return &Store{name: name, opened: opened} }
 
 // A transaction either fails at once, or calls ended later.
 type transaction func(c *connection, ended func(error)) error
 
-// use runs a transaction. A connection can be closed at any time with no word, so after a failure it
+// use runs a transaction. A connection can be closed at any time without notice, so after a failure it
 // tries once more on a new one.
 func (s *Store) use(run transaction, again bool, done func(error)) {
 	s.connect(func(c *connection, err error) {
@@ -74,7 +74,8 @@ func (s *Store) use(run transaction, again bool, done func(error)) {
 			case strings.Contains(err.Error(), "Quota"): // errors.Is misses the library's DOM exceptions
 				done(queue.ErrFull)
 			case again:
-				if c.raw.Call("close"); s.current == c {
+				_ = c.db.Close() // the connection is being replaced, so an error here changes nothing
+				if s.current == c {
 					s.current = nil
 				}
 				s.use(run, false, done)
@@ -109,6 +110,7 @@ func (s *Store) connect(done func(*connection, error)) {
 }
 
 func (s *Store) open() (*connection, error) {
+	// This check is raw because idb.Global panics where there is no IndexedDB.
 	if !js.Global().Get("indexedDB").Truthy() {
 		return nil, errors.New("this browser has no IndexedDB here")
 	}

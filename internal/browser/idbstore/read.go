@@ -55,6 +55,8 @@ func checkBlobs(results [][]queue.Row, done func()) {
 	checked()
 }
 
+// read uses a raw transaction because go-indexeddb has no getAll, and does not expose its own transaction to call
+// that on. Its cursors would cost a round trip for each row.
 func (c *connection) read(queries []queue.Query, ended func([][]queue.Row, error)) error {
 	var scope tables
 	for _, q := range queries {
