@@ -50,8 +50,8 @@ func (w *Write) addParent(id ID) {
 	}
 }
 
-// Named is the write in the queue that w may mean by an id, or nil. A later write that is still being
-// stored is not meant: it may be an ENQUEUE that repeats one which has left.
+// Named returns the write in the queue that w may refer to by an id, or nil. It ignores a later write that is
+// still being stored, which may be a repeated ENQUEUE of a write that has already left the queue.
 func (q *Queue) Named(id ID, w *Write) *Write {
 	if other := q.byID[id]; other != nil && (other.State != Storing || other.Seq <= w.Seq) {
 		return other
@@ -59,8 +59,8 @@ func (q *Queue) Named(id ID, w *Write) *Write {
 	return nil
 }
 
-// FindParents makes a parent of each earlier POST in the queue that w mentions, and drops the mentions of its
-// other writes. What is left besides could only be the id of a write that has gone.
+// FindParents makes a parent of each earlier POST in the queue that w mentions, and drops the mentions of
+// other writes in the queue. Any other mention is an ordinary UUID, or the id of a write that has left the queue.
 func (q *Queue) FindParents(w *Write) {
 	w.KeepMentions(func(id ID) bool {
 		other := q.Named(id, w)
@@ -81,7 +81,7 @@ func (q *Queue) FindParents(w *Write) {
 // signed out.
 func (w *Write) ForeignTo(other *Write) bool { return w.Owner != Nobody && w.Owner != other.Owner }
 
-// Link ties w to its parents in the queue. It returns the ids that only a receipt can explain.
+// Link ties w to its parents in the queue. It returns the ids that must be looked up in the receipts.
 func (q *Queue) Link(w *Write) (unknown []ID, err error) {
 	q.FindParents(w)
 	seen := map[ID]bool{}
@@ -113,7 +113,7 @@ func (q *Queue) unlink(w *Write, parent ID) {
 	}
 }
 
-// Unlink forgets the parents that w has by its mentions alone, and the mentions.
+// Unlink forgets w's mentions, and the parents that were found only through them.
 func (q *Queue) Unlink(w *Write) {
 	for _, m := range w.Mentions {
 		q.dropParent(w, m.ID)

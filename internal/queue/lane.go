@@ -60,8 +60,8 @@ func (l *Lane) priority() float64 {
 	return l.Waiting[0].urgency
 }
 
-// lendUrgency makes all that w waits for as urgent as w is.
-func (q *Queue) lendUrgency(w *Write) {
+// inheritPriority raises every write that w waits for to w's priority.
+func (q *Queue) inheritPriority(w *Write) {
 	for todo := []*Write{w}; len(todo) > 0; {
 		next := todo[len(todo)-1]
 		todo = todo[:len(todo)-1]
@@ -82,8 +82,8 @@ func (q *Queue) lendUrgency(w *Write) {
 	}
 }
 
-// Next is the write that should go out now, or nil. It is the first of an idle lane that open lets
-// through: the one with the highest priority, and of those the oldest.
+// Next is the write that should go out now, or nil. The candidates are the first write of each idle
+// lane, if open accepts it. The highest priority wins, and then the oldest.
 func (q *Queue) Next(owner int64, open func(*Write) bool) *Write {
 	a := q.Account(owner)
 	for {
@@ -102,7 +102,7 @@ func (q *Queue) Next(owner int64, open func(*Write) bool) *Write {
 		if best == nil {
 			return nil
 		}
-		// A write that was retried or rewritten since may have come to stand in its way.
+		// A write that was retried or rewritten since may now block it.
 		if q.Requeue(best); best.State == Queued {
 			return best
 		}
@@ -113,15 +113,15 @@ func (q *Queue) Next(owner int64, open func(*Write) bool) *Write {
 // URL has been looked up.
 func (a *Account) mayBeBehind(w *Write) bool {
 	for _, earlier := range a.unlinked.Before(w.Seq) {
-		if earlier.mayProveNear(w) {
+		if earlier.mayShareResource(w) {
 			return true
 		}
 	}
 	return false
 }
 
-// mayProveNear reports whether w's URL has a UUID that is yet to be looked up, and is other's up to there.
-func (w *Write) mayProveNear(other *Write) bool {
+// mayShareResource reports whether w's URL has an unresolved UUID, and matches other's URL up to that UUID.
+func (w *Write) mayShareResource(other *Write) bool {
 	return (w.State == Storing || w.Locked) && w.mentionsInURL() &&
 		strings.HasPrefix(other.URL, w.URL[:max(nextUUID([]byte(w.URL), 0), 0)])
 }

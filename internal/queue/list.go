@@ -17,15 +17,15 @@ func (l List) search(seq int64) int {
 	return low
 }
 
-// After is the part of the list behind seq. It is good until the list changes.
+// After is the part of the list behind seq. It is valid until the list changes.
 func (l List) After(seq int64) List { return l[l.search(seq+1):] }
 
-// Before is the part of the list ahead of seq. It is good until the list changes.
+// Before is the part of the list ahead of seq. It is valid until the list changes.
 func (l List) Before(seq int64) List { return l[:l.search(seq)] }
 
 func (l List) Contains(w *Write) bool { return l.After(w.Seq-1).First() == w }
 
-// Copy is for walking a list that may change meanwhile.
+// Copy returns a snapshot, for iterating while the list changes.
 func (l List) Copy() List { return append(List(nil), l...) }
 
 // With adds a write, unless it is there.
@@ -63,7 +63,7 @@ func (l List) set(w *Write, member bool) List {
 	return l.Without(w)
 }
 
-// lists are Lists by name. Empty ones take no room.
+// lists are Lists by name. Empty ones are removed from the map.
 type lists map[string]List
 
 func (m lists) set(name string, w *Write, member bool) {

@@ -43,7 +43,7 @@ func idAt(text []byte, at int) ID {
 // nextUUID is the index of the first UUID at or after from, or -1.
 func nextUUID(text []byte, from int) int {
 	for at := from; at+idLen <= len(text); {
-		// Most text is passed over 36 bytes at a time: no UUID holds a byte that is not of its alphabet.
+		// Most text is skipped 36 bytes at a time: a UUID has only hex digits and dashes.
 		end := at + idLen
 		i := end
 		for i > at && (isHex(text[i-1]) || text[i-1] == '-') {

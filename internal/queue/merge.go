@@ -6,14 +6,14 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 )
 
-// mergeReach bounds how many writes are looked at between two that might merge.
-const mergeReach = 1000
+// maxMergeDistance bounds how many writes are looked at between two that might merge.
+const maxMergeDistance = 1000
 
 // Replaceable is the unsent write that w can stand in for, or nil. If both are PATCHes, their bodies
 // must still be merged. onRoute says whether a write is on w's route.
 func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 	a := q.Account(w.Owner)
-	earlier := a.holders[resource(w.URL)].Before(w.Seq)
+	earlier := a.blockers[resource(w.URL)].Before(w.Seq)
 	if len(earlier) == 0 || w.Method == "POST" || !w.State.Waiting() || w.Attempted {
 		return nil
 	}
@@ -24,12 +24,12 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 		return nil
 	}
 	between := a.All.After(old.Seq).Before(w.Seq)
-	if len(between) > mergeReach {
+	if len(between) > maxMergeDistance {
 		return nil
 	}
 	for _, line := range []List{between, a.storing.After(old.Seq).Before(w.Seq)} {
 		for _, other := range line {
-			if couldTell(other, w, onRoute) {
+			if orderMatters(other, w, onRoute) {
 				return nil
 			}
 		}
@@ -59,10 +59,10 @@ func (q *Queue) mayDrop(old, w *Write) bool {
 	return true
 }
 
-// couldTell reports whether other might see that an earlier write to w's URL now comes after it. A POST
-// or a write on another route can mean anything. Other lanes promise no order, but for one resource.
-func couldTell(other, w *Write, onRoute func(*Write) bool) bool {
-	if other.mayProveNear(w) {
+// orderMatters reports whether a merge must not move an earlier write to w's URL behind other. A POST, or
+// a write on another route, may depend on anything. Across lanes, only writes to one resource keep their order.
+func orderMatters(other, w *Write, onRoute func(*Write) bool) bool {
+	if other.mayShareResource(w) {
 		return true
 	}
 	path, otherPath := Path(w.URL), Path(other.URL)
@@ -90,7 +90,7 @@ func (q *Queue) Merge(old, survivor *Write) {
 	q.merged[survivor] = group
 }
 
-// Regroup files loaded Merged writes under their survivors, and returns those whose survivor is lost.
+// Regroup links loaded Merged writes to their survivors, and returns those whose survivor is missing.
 func (q *Queue) Regroup(merged List) (lost List) {
 	for _, w := range merged {
 		if survivor := q.Survivor(w); survivor != nil {
@@ -107,7 +107,7 @@ func (q *Queue) Survivor(w *Write) *Write {
 	end := w
 	for steps := 0; end != nil && end.State == Merged; steps++ {
 		if end = q.byID[end.Details().Into]; steps > len(q.byID) {
-			return nil // a damaged record has made a circle
+			return nil // a damaged record has made a cycle
 		}
 	}
 	for end != nil && w != end { // so that the next walk is short

@@ -19,7 +19,7 @@ type Queue struct {
 	lastTexts [6]string // see Intern
 }
 
-// An Account is the writes of one author. Nothing ties writes of two accounts.
+// An Account is the writes of one author. Writes of different accounts never wait for each other.
 type Account struct {
 	All     List // every listed write
 	ByState [ListedStates]List
@@ -28,11 +28,11 @@ type Account struct {
 	owner    int64
 	lanes    map[string]*Lane
 	laneList []*Lane
-	holders  lists // by resource: the writes that later ones must stay behind
+	blockers lists // by resource: the writes that later ones must wait for
 	failed   lists // by resource
 	byKey    lists // by the idempotency key that the app chose
-	storing  List  // in no listing yet
-	unlinked List  // holders whose URL may yet turn out to be another
+	storing  List  // writes that are still being stored, which the app cannot list yet
+	unlinked List  // blockers whose URL may still be rewritten with a server's id
 }
 
 func New() *Queue {
@@ -60,22 +60,22 @@ func (q *Queue) Account(owner int64) *Account {
 	}
 	a := q.accounts[owner]
 	if a == nil {
-		a = &Account{owner: owner, lanes: map[string]*Lane{}, holders: lists{}, failed: lists{}, byKey: lists{}}
+		a = &Account{owner: owner, lanes: map[string]*Lane{}, blockers: lists{}, failed: lists{}, byKey: lists{}}
 		q.accounts[owner] = a
 	}
 	q.last = a
 	return a
 }
 
-// Add gives a write its place.
+// Add puts a write in the queue and its indexes.
 func (q *Queue) Add(w *Write) {
 	q.byID[w.ID] = w
 	w.urgency = w.Priority
 	q.index(w, true)
 }
 
-// Remove takes a write out, with those merged into it, and lets go what waited behind it. The caller
-// sees to its Children.
+// Remove takes a write out, with those merged into it, and unblocks those that waited for it.
+// The caller must resolve its Children.
 func (q *Queue) Remove(w *Write) {
 	for _, member := range q.Group(w) {
 		q.index(member, false)
@@ -88,7 +88,7 @@ func (q *Queue) Remove(w *Write) {
 	q.release(w)
 }
 
-// Change lets change set any field of a write, and keeps the indexes true.
+// Change lets change set any field of a write, and keeps the indexes up to date.
 func (q *Queue) Change(w *Write, change func()) {
 	q.index(w, false)
 	change()
@@ -143,13 +143,13 @@ func (q *Queue) Requeue(w *Write) {
 		w.blocker = blocker
 		q.waiters[blocker] = q.waiters[blocker].With(w)
 	}
-	q.lendUrgency(w)
+	q.inheritPriority(w)
 }
 
 // Blocker is the earlier write to its resource that a Blocked write waits for, if any.
 func (w *Write) Blocker() *Write { return w.blocker }
 
-// release looks again at the writes that waited behind w.
+// release requeues the writes that w blocked, unless another write still blocks them.
 func (q *Queue) release(w *Write) {
 	waiters := q.waiters[w]
 	delete(q.waiters, w)
@@ -187,7 +187,7 @@ func (q *Queue) index(w *Write, member bool) {
 	case w.State == Failed:
 		a.failed.set(resource(w.URL), w, member)
 	case w.State != Merged && w.Method != "POST":
-		a.holders.set(resource(w.URL), w, member)
+		a.blockers.set(resource(w.URL), w, member)
 	}
 	if !member {
 		a.unlinked = a.unlinked.Without(w)
@@ -208,11 +208,11 @@ func resource(url string) string { return strings.TrimSuffix(url, "/") }
 
 // blocker is the nearest earlier PUT, PATCH or DELETE whose URL is w's own or a parent path.
 func (a *Account) blocker(w *Write) (nearest *Write) {
-	if len(a.holders) == 0 {
+	if len(a.blockers) == 0 {
 		return nil
 	}
 	consider := func(name string) {
-		earlier := a.holders[name].Before(w.Seq)
+		earlier := a.blockers[name].Before(w.Seq)
 		if n := len(earlier); n > 0 && (nearest == nil || earlier[n-1].Seq > nearest.Seq) {
 			nearest = earlier[n-1]
 		}
@@ -235,7 +235,7 @@ func (q *Queue) Superseded(w *Write) List {
 
 // NextToResource is the first PUT, PATCH or DELETE after w to the same URL, or nil.
 func (q *Queue) NextToResource(w *Write) *Write {
-	return q.Account(w.Owner).holders[resource(w.URL)].After(w.Seq).First()
+	return q.Account(w.Owner).blockers[resource(w.URL)].After(w.Seq).First()
 }
 
 func keyName(w *Write) string { return w.Method + w.URL + " " + w.Key }

@@ -65,7 +65,7 @@ func (w *Write) bind(f *jsontext.Form) {
 	}
 }
 
-// bindState leaves out the states that loading works out again.
+// bindState leaves out the states that are recomputed on loading.
 func (w *Write) bindState(f *jsontext.Form) {
 	name := ""
 	if w.State >= Failed && w.State != Storing {

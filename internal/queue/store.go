@@ -81,7 +81,7 @@ func DeleteOne(table Table, key string) Op { return Delete(table, key, key) }
 // DeleteBodies deletes every chunk of the bodies with these numbers.
 func DeleteBodies(from, through int64) Op { return Delete(Bodies, Key(from), Key(through)+LastKey) }
 
-// A Query asks for the first Limit rows with keys from From to Through. A Limit of 0 is none.
+// A Query asks for the first Limit rows with keys from From to Through. A Limit of 0 means no limit.
 type Query struct {
 	Table         Table
 	From, Through string
@@ -97,7 +97,7 @@ var ErrWiped = errors.New("the database was deleted")
 // ErrFull fails a commit that does not fit in the quota.
 var ErrFull = errors.New("the browser has no more room for this site (QuotaExceededError)")
 
-// Store is the disk. Each call is answered once, later, and sees every commit that has been answered.
+// Store is the persistent storage. Each call completes once, asynchronously, and sees every completed commit.
 type Store interface {
 	// Commit applies all of ops in order, or none. If durable, success means that they and all earlier
 	// commits outlast a power cut.

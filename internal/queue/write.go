@@ -20,8 +20,8 @@ const (
 	Failed
 	// Conflict is like Failed, but later writes to the same resource stay behind it.
 	Conflict
-	// Storing writes hold their place while their body is read and committed. A kill forgets them, and
-	// nobody has been told otherwise.
+	// Storing writes keep their position while their body is read and committed. They are lost if the worker
+	// is killed, which is safe because no caller has been told that they are stored.
 	Storing
 	// Merged writes have been merged into another, and leave with it.
 	Merged
@@ -56,7 +56,7 @@ func (s State) Stuck() bool { return s == Failed || s == Conflict }
 
 // A Write is one request that the outbox has taken on. Its body is not here: see Bytes.
 type Write struct {
-	Seq   int64 // its place; order never comes from a clock
+	Seq   int64 // its position in the queue; order never comes from a clock
 	ID    ID
 	Owner int64 // its author's account
 
@@ -68,7 +68,7 @@ type Write struct {
 	Priority    float64
 	Created     int64  // milliseconds since the epoch
 	Page        string // the client that made it, if a fetch did
-	Fingerprint int64  // a request that repeats this one has the same
+	Fingerprint int64  // a hash of the request, for recognising a repeat of it
 
 	BodyID   int64 // 0 for no body
 	BodySize int64 // as stored, before Edits
@@ -76,11 +76,11 @@ type Write struct {
 	Token int64 // the number under which its own Authorization header is kept, or 0
 
 	Key      string // the idempotency key as sent, unless that is the quoted ID
-	Retries  int64  // spent
+	Retries  int64  // how many of its retries it has used
 	Failures int64  // attempts since the last progress; sets the backoff
 
-	Kind string // the app's own
-	Meta string // the app's own, as JSON
+	Kind string // the app's label for it
+	Meta string // the app's data, as JSON
 
 	Parents  []ID      // undelivered writes that it needs
 	Mentions []Mention // UUIDs in it that may be temporary ids, in the order of the body
@@ -89,7 +89,7 @@ type Write struct {
 
 	State        State
 	AppKey       bool // the app chose Key, and may repeat it
-	OwnID        bool // the request holds its own ID, which is therefore no temporary id
+	OwnID        bool // the request contains its own ID, so that ID is permanent and is never rewritten
 	Attempted    bool // once set, the bytes and the key stay as they are
 	MaybeApplied bool // implies Attempted
 
@@ -111,7 +111,7 @@ type Details struct {
 	Error    string // Reason in words
 	Requeued int64  // when the app last retried it
 	Edits    []Edit // by offset
-	// OriginalSize is set while the body that it was caught with is kept, under Seq, after a merge took it away.
+	// OriginalSize is the size of the body from before a merge, while that body is still stored under Seq.
 	OriginalSize int64
 	Into         ID     // what a Merged write was merged into
 	ServerID     string // in a receipt, as JSON
@@ -126,7 +126,7 @@ type Details struct {
 
 var noDetails Details
 
-// Details must not be changed through this, since writes that have none share them.
+// Details returns the details for reading only, since all writes that have none share one empty value.
 func (w *Write) Details() *Details {
 	if w.details == nil {
 		return &noDetails

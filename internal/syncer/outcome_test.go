@@ -170,7 +170,7 @@ func TestClockSetBackStretchesNoDelay(t *testing.T) {
 	}
 }
 
-func TestRetryAfterHoldsTheOriginThroughAnything(t *testing.T) {
+func TestRetryAfterDelaysTheOriginThroughAnything(t *testing.T) {
 	date := func(seconds int64) queue.Headers {
 		return queue.Headers(time.Unix(fake.Epoch/second+seconds, 0).UTC().Format("Mon, 02 Jan 2006 15:04:05 GMT") + "\n")
 	}

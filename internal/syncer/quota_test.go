@@ -45,7 +45,7 @@ func TestWriteAfterAnUnstoredSignInNeverGoesAsTheEarlierUser(t *testing.T) {
 	}
 }
 
-func TestFirstSignOutOfACookieUserHoldsAtAFullQuota(t *testing.T) {
+func TestFirstSignOutOfACookieUserIsStoredAtAFullQuota(t *testing.T) {
 	r := newRig(t, `"auth":"cookie"`)
 	r.disk = fake.Disk{} // this app has never sent SET_TOKEN
 	r.restart()
@@ -83,7 +83,7 @@ func TestRetryAtAFullQuotaLeavesNoAnswerBehind(t *testing.T) {
 	want(t, "the number of kept answers", len(r.disk.Rows(queue.Responses)), 0)
 }
 
-func TestUnstoredWriteNeverHoldsATemporaryID(t *testing.T) {
+func TestUnstoredWriteNeverContainsATemporaryID(t *testing.T) {
 	r := newRig(t, "")
 	r.await(r.enqueue(uuid(1), "POST /n 1", ""))
 	r.fillQuota()

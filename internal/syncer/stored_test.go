@@ -61,7 +61,7 @@ func (r *rig) damage(table queue.Table, key, text string) {
 	r.restart()
 }
 
-func TestDamagedHeadLosesNoWrite(t *testing.T) {
+func TestDamagedCheckpointLosesNoWrite(t *testing.T) {
 	r := newRig(t, "")
 	r.pause()
 	r.queued("POST /a 1")

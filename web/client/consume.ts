@@ -8,7 +8,7 @@ const BATCH = 50;
 const RETRY_MS = 1000;
 const MOST_RETRY_MS = 60_000;
 
-/** Rises whenever outcomes that were read before may no longer be this page's to apply. */
+/** Incremented whenever this page must stop applying the outcomes that it has already read. */
 let epoch = 0;
 
 export function dropReadOutcomes(): void {
@@ -34,7 +34,7 @@ export function consume(apply: (outcome: Outcome) => unknown): Unsubscribe {
     }
   }
 
-  /** A frozen tab would hold the lock for as long as it sleeps, so it lets go. */
+  /** A frozen tab would hold the lock for as long as it sleeps, so it releases the lock. */
   function applyUntilFrozen(): Promise<void> {
     const done = new AbortController();
     return new Promise<void>((resolve, reject) => {
@@ -70,7 +70,7 @@ export function consume(apply: (outcome: Outcome) => unknown): Unsubscribe {
     if (delay || lookAgain) timer = setTimeout(look, delay);
   }
 
-  // The first look comes with the first status. One also comes when the page is visible again.
+  // Each status triggers a check for outcomes. One arrives at the start, and one when the page is visible again.
   const subscriptions = [
     onStatus((status) => {
       if (status.account !== account) dropReadOutcomes();

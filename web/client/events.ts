@@ -39,7 +39,7 @@ export function onStatus(listener: (status: QueueStatus) => void): Unsubscribe {
 export async function getStatus(): Promise<QueueStatus> {
   const before = latestStatus;
   const status = await ask('GET_STATUS');
-  // Replies and events travel apart, so a status that came meanwhile may be the newer one.
+  // Replies and events use separate channels, so a status that came meanwhile may be the newer one.
   if (latestStatus === before) emit(status);
   return status;
 }

@@ -4,7 +4,7 @@ import type { InstallFailed } from '../protocol/index.js';
 import { ignore, outboxError } from './errors.js';
 import { post } from './post.js';
 
-// Time is counted in ticks, so a page that was frozen or busy does not give up on waking.
+// Time is counted in ticks, so that a page that was frozen or busy does not time out as soon as it resumes.
 const TICK_MS = 100;
 const SECOND = 1000 / TICK_MS;
 
@@ -53,7 +53,7 @@ function listenForInstallFailure(): void {
 }
 
 async function installError(browserSays: string): Promise<Error> {
-  // The worker's own words come by another path than the browser's verdict, and may be behind it.
+  // The worker's error message comes on a separate channel, and may arrive after the browser reports the failure.
   for (let tick = 0; !installFailure && tick < SECOND; tick++) await sleep(1);
   return outboxError('install-failed', installFailure ?? `The worker could not be installed. ${browserSays}`);
 }

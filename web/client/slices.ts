@@ -3,7 +3,7 @@
  * The page reads the slice correctly. So there, `fetch` and XHR are wrapped to send a copy from memory instead.
  */
 
-/** Nothing tells a picked file from a slice with a name. One this large is taken for whole, and is not copied. */
+/** A named slice looks just like a picked file. One this large is assumed to be a whole file, and is not copied. */
 const LARGEST_COPIED_FILE = 64 << 20;
 
 const mayBeSlice = (value: unknown): value is Blob =>
@@ -34,7 +34,7 @@ function copyBody<Body>(body: Body): Promise<Body | Blob | FormData> | undefined
 let lastTurn: Promise<void> | undefined;
 
 /** Calls `send` when the body is ready and all earlier writes have been made, since a copy must not reorder them. */
-function inTurn<Body>(body: Body | Promise<Body>, send: (body: Body) => void): void {
+function inOrder<Body>(body: Body | Promise<Body>, send: (body: Body) => void): void {
   const turn = Promise.all([body, lastTurn])
     .then(([ready]) => send(ready))
     .catch(reportError)
@@ -55,7 +55,7 @@ function wrapFetch(): void {
     const request = new Request(input, copy ? { ...init, body: null } : init);
     const { referrer, referrerPolicy } = request;
     return new Promise((resolve) => {
-      inTurn(copy, (body) => resolve(fetch(request, body ? { body, referrer, referrerPolicy } : undefined)));
+      inOrder(copy, (body) => resolve(fetch(request, body ? { body, referrer, referrerPolicy } : undefined)));
     });
   };
 }
@@ -77,7 +77,7 @@ function wrapXhr(): void {
     const copy = write && copyBody(body);
     if (!write || !(copy || lastTurn)) return send.call(this, body);
     write.waiting = true;
-    inTurn(copy ?? body, (ready) => {
+    inOrder(copy ?? body, (ready) => {
       if (writes.get(this) !== write || !write.waiting) return;
       write.waiting = false;
       send.call(this, ready);

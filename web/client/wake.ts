@@ -7,7 +7,7 @@ import { post } from './post.js';
 
 /** Short, because the worker may be stopped right after a wake. */
 const INPUT_THROTTLE_MS = 150;
-/** How soon a worker that was stopped in the middle of an attempt is missed. */
+/** How soon the page notices that the worker was stopped in the middle of an attempt. */
 const SENDING_CHECK_MS = 3000;
 const LEAST_DELAY_MS = 500;
 /** `setTimeout` fires at once when given more than 24 days. */
@@ -45,7 +45,7 @@ export function startWaking(): void {
     const delay = Math.min(Math.max(due - now, LEAST_DELAY_MS), MOST_DELAY_MS);
     if (due < Infinity) dueTimer = setTimeout(() => wakeAndLook(), delay);
   });
-  // The status that says when follows a moment later, unless the worker is stopped in between.
+  // A status with the time of the next attempt follows a moment later, unless the worker is stopped in between.
   on('REQUEST_SYNC_FAILED', ({ willRetry }) => {
     if (!willRetry) return;
     clearTimeout(statusTimer);

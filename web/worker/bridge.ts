@@ -1,4 +1,4 @@
-/** All that crosses between the glue and Go. The other side is internal/browser/bridge. */
+/** The interface between the TypeScript glue and Go. The other side is internal/browser/bridge. */
 
 import type { AttemptOutcome, ListedWrite, PulledPage, QueuedReason, RefusalCode } from '../protocol/index.js';
 
@@ -36,10 +36,10 @@ export interface Inputs {
 
 /** Something that waits for the engine. If the engine dies first, the next one gets it. */
 export interface Call {
-  /** Resolves when all of it has arrived, if some has yet to. */
+  /** Resolves when the call's data has arrived. Set only while some is missing. */
   whole?: Promise<void>;
   deliver(inputs: Inputs, again: boolean): void;
-  /** Answers it when no engine can. If one has had the call, it may have been carried out. */
+  /** Answers the call when no engine can. If an engine received it earlier, it may have been carried out. */
   abandon(failure: EngineFailure, delivered: boolean): void;
   /** Set by the engine's supervisor. The call uses it to say that it has been answered. */
   settled(): void;

@@ -99,7 +99,7 @@ export class Caught implements CaughtWrite {
       (body) => {
         this.bodyRead = body;
       },
-      () => {}, // Go hears of it from `body`
+      () => {}, // Go gets the error through `body`
     );
     this.response = new Promise((resolve) => {
       this.resolve = resolve;
@@ -177,7 +177,7 @@ export class Caught implements CaughtWrite {
     }
   }
 
-  /** Go may hold this object until its next collection, so it lets go of all that is large. */
+  /** Go may keep this object until its next garbage collection, so this drops the large values. */
   private end(response: Response | Promise<Response>): void {
     this.resolve(response);
     this.event = this.original = undefined;

@@ -53,7 +53,7 @@ export function start(config: Config): void {
     if (!write) return;
     event.respondWith(write.response);
     supervisor.submit(write);
-    event.waitUntil(supervisor.atRest());
+    event.waitUntil(supervisor.whenIdle());
   });
   setTimeout(() => isSurelyActive() && supervisor.start(), idleStartMs);
 }
@@ -77,6 +77,6 @@ async function sync({ lastChance }: SyncEvent, supervisor: Supervisor): Promise<
     },
   };
   supervisor.submit(call);
-  await supervisor.atRest();
+  await supervisor.whenIdle();
   if (workRemains) throw new Error('wasm-outbox: writes are still waiting.');
 }

@@ -1,4 +1,4 @@
-/** One life of the Go program. */
+/** One run of the Go program, from its start until it stops or crashes. */
 
 import '../wasm_exec.js';
 import type { RefusalCode } from '../protocol/index.js';
@@ -48,7 +48,7 @@ export class Instance {
 
   async run(module: WebAssembly.Module, services: Services): Promise<void> {
     const { go } = this;
-    // WebAssembly memory never shrinks, so a full queue collects more often in place of growing.
+    // WebAssembly memory never shrinks, so with a full queue Go collects garbage more often instead of growing.
     go.env = { GOMEMLIMIT: '80MiB' };
     const instance = await WebAssembly.instantiate(module, go.importObject);
     if (this.stopped) return;

@@ -5,13 +5,13 @@ import { messageBody, shownBody } from './bodies.js';
 import type { EngineFailure, Inputs, PageMessage } from './bridge.js';
 import { checkRetrySetting } from './config.js';
 import { isBystander } from './ownership.js';
-import { inTurn } from './pages.js';
+import { inOrder } from './pages.js';
 import { messageOf, parseUrl, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
 import type { Supervisor } from './supervisor.js';
 import { replaceToken } from './unstored.js';
 
-const ours: Record<MessageType, true> = {
+const knownTypes: Record<MessageType, true> = {
   SET_TOKEN: true,
   FLUSH_QUEUE: true,
   GET_QUEUED_REQUESTS: true,
@@ -34,13 +34,13 @@ const changing: MessageType[] = ['ENQUEUE', 'RETRY_REQUEST', 'DISCARD_REQUEST', 
 
 const uuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
-/** The `messageId`s that this worker has had. A reply and a PONG travel apart, so ids outlast their reply. */
+/** The `messageId`s that this worker has had. A PONG can overtake a reply, so ids are kept after the reply. */
 const seen = new Set<unknown>();
 const rememberMs = 30_000;
 
 export function onMessage(event: ExtendableMessageEvent, routes: Routes, supervisor: Supervisor): void {
   const { data } = event;
-  if (typeof data?.type !== 'string' || !Object.hasOwn(ours, data.type)) return;
+  if (typeof data?.type !== 'string' || !Object.hasOwn(knownTypes, data.type)) return;
   if (data.type === 'OUTBOX_PING') {
     post(event, { type: 'PONG', known: seen.has(data.about) });
     return;
@@ -59,7 +59,7 @@ export function onMessage(event: ExtendableMessageEvent, routes: Routes, supervi
     return;
   }
   supervisor.submit(message);
-  event.waitUntil(supervisor.atRest());
+  event.waitUntil(supervisor.whenIdle());
 }
 
 const error = (code: ErrorCode, message: string): ErrorReply => ({ type: 'ERROR', code, message });
@@ -73,7 +73,7 @@ class Message implements PageMessage {
   settled = () => {};
   private description: string;
   private readonly type: MessageType;
-  private readonly facts: { fields: Record<string, unknown> } & Record<string, unknown>;
+  private readonly payload: { fields: Record<string, unknown> } & Record<string, unknown>;
   private list: Record<string, unknown>[] = [];
   private bodies: Promise<unknown>[] = [];
 
@@ -88,21 +88,21 @@ class Message implements PageMessage {
     if (bytes === undefined) throw new TypeError('body must be a string, a Blob, bytes, or a plain object or array');
     this.type = type;
     this.body = bytes;
-    // The reply to a claim is that of any message: the engine is running.
-    this.facts = { type: type === 'OUTBOX_CLAIM' ? 'WAKE' : type, fields, bodyType };
+    // A claim goes to the engine as a WAKE, so that its reply proves that the engine is running.
+    this.payload = { type: type === 'OUTBOX_CLAIM' ? 'WAKE' : type, fields, bodyType };
     if (type === 'SET_SETTINGS') checkRetrySetting(fields.retry);
     if (type === 'ENQUEUE') {
       // With the same id, a message that the page or the supervisor repeats adds nothing.
       fields.newId = uuid.test(data.messageId) ? data.messageId : crypto.randomUUID();
-      Object.assign(this.facts, locate(fields, source, routes));
+      Object.assign(this.payload, locate(fields, source, routes));
     }
-    this.description = JSON.stringify(this.facts);
+    this.description = JSON.stringify(this.payload);
   }
 
   deliver(inputs: Inputs, again: boolean): void {
     if (again) {
-      this.facts.fields.repeat = true;
-      this.description = JSON.stringify(this.facts);
+      this.payload.fields.repeat = true;
+      this.description = JSON.stringify(this.payload);
       this.list = [];
     }
     inputs.message(this, this.description);
@@ -124,12 +124,12 @@ class Message implements PageMessage {
   }
 
   abandon({ code, message }: EngineFailure, delivered: boolean): void {
-    const { fields } = this.facts;
+    const { fields } = this.payload;
     if (this.type === 'SET_TOKEN') {
       // An online app must be able to sign in and out with no engine.
       const replaced = replaceToken(fields as SetToken);
-      inTurn(() => replaced);
-      this.supervisor.owe(this);
+      inOrder(() => replaced);
+      this.supervisor.deferToNextEngine(this);
       this.end({ type: 'OK' });
     } else if (changing.includes(this.type) && (delivered || fields.repeat)) {
       this.end(error('no-answer', `${message} The message may have been carried out.`));
@@ -143,11 +143,11 @@ class Message implements PageMessage {
     if (!event) return;
     // Every page is told of SYNC_COMPLETE, and one that gave no port should not hear it twice.
     const told = reply.type === 'SYNC_COMPLETE' && event.ports.length === 0;
-    inTurn(async () => {
+    inOrder(async () => {
       await Promise.allSettled(this.type === 'OUTBOX_CLAIM' ? [worker.clients.claim()] : bodies);
       if (!told) post(event, reply);
     });
-    const { messageId } = this.facts.fields;
+    const { messageId } = this.payload.fields;
     if (messageId) setTimeout(() => seen.delete(messageId), rememberMs);
     this.event = undefined;
     this.body = null;

@@ -18,7 +18,7 @@ export function activated(): Promise<void> {
   });
 }
 
-/** Whether this worker may start the engine unasked. */
+/** Whether this worker may start the engine before any call needs it. */
 export function isSurelyActive(): boolean {
   const { installing, waiting, active } = worker.registration;
   return me ? me.state === 'activated' : Boolean(active && !installing && !waiting);

@@ -3,7 +3,7 @@
 import type { FreshToken, InstallFailed, TokenAnswer, TokenNeeded } from '../protocol/index.js';
 import { worker } from './platform.js';
 
-/** A page that does not use `swManager` never answers, so this is how long the question stays open. */
+/** A page that does not use `swManager` never answers, so the worker waits only this long. */
 const offerMs = 500;
 
 /** After a first visit or a hard reload a page has no controller, yet it is this worker's. */
@@ -17,12 +17,12 @@ export const anyPage = async (): Promise<boolean> => (await pages()).length > 0;
 let outgoing: Promise<unknown> = Promise.resolve();
 
 /** Events and replies leave in the order that they were made, though finding the pages takes time. */
-export function inTurn(post: () => unknown): void {
+export function inOrder(post: () => unknown): void {
   outgoing = outgoing.then(post).catch((error) => console.error('wasm-outbox: a page could not be told', error));
 }
 
 export function announce(json: string): void {
-  inTurn(async () => {
+  inOrder(async () => {
     const clients = await pages();
     if (clients.length === 0) return;
     for (const event of JSON.parse(json)) for (const client of clients) client.postMessage(event);
@@ -36,7 +36,7 @@ export function announceInstallFailure(message: string): void {
   channel.close();
 }
 
-/** Asks one page for a new token, as `TokenNeeded` describes. Undefined if none offers. */
+/** Asks one page for a new token, as `TokenNeeded` describes. Undefined if no page has a handler. */
 export async function tokenFromPage(account: string | null): Promise<FreshToken> {
   const offers = (await pages()).map((client) => {
     const { port1, port2 } = new MessageChannel();

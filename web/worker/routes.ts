@@ -21,7 +21,7 @@ export class Routes {
   /** The index of the route that covers a request, or -1. With no method, nothing is excluded. */
   match(url: URL, method?: WriteMethod): number {
     const path = pathOf(url);
-    // What one route excludes, only a narrower one may take.
+    // A URL that one route excludes can match only a route with a longer prefix.
     let longerThan = 0;
     for (const [index, { route, prefix, excluded }] of this.entries.entries()) {
       if (prefix.length <= longerThan || !path.startsWith(prefix)) continue;
@@ -44,7 +44,7 @@ export class Routes {
   }
 }
 
-/** A hook that throws must not cost the write, so it counts as having said nothing. */
+/** A hook that throws must not cost the write, so it is treated as returning undefined. */
 function ask(hook: unknown, url: URL, method: WriteMethod): unknown {
   if (typeof hook !== 'function') return undefined;
   try {

@@ -38,7 +38,7 @@ export function services(config: Config, routes: Routes): Omit<Services, 'setBus
     },
     announce,
     anyPage,
-    // It is only ever a help: absent in most browsers, and refused when no window is open.
+    // Background Sync is optional: it is absent in most browsers, and refused when no window is open.
     requestSync: () => void (async () => worker.registration.sync?.register(syncTag))().catch(() => {}),
     log: (line) => console.log(`wasm-outbox: ${line}`),
   };

@@ -5,11 +5,11 @@ import type { Call, Inputs } from './bridge.js';
 import { Instance, type Services } from './instance.js';
 import type { ModuleCache } from './module.js';
 import { activated, takeOwnership } from './ownership.js';
-import { inTurn } from './pages.js';
+import { inOrder } from './pages.js';
 import { messageOf } from './platform.js';
 import { forgetToken } from './unstored.js';
 
-/** After this many deaths in a row, calls are answered without it, and the engine is left until the next one. */
+/** After this many crashes in a row, waiting calls are answered without the engine. The next call restarts it. */
 const maxDeaths = 3;
 const healthyAfterMs = 10_000;
 /** Browsers kill a worker whose event lasts too long: three minutes, for Background Sync. */
@@ -19,17 +19,17 @@ export class Supervisor {
   /** Every call that has not been answered, and whether an engine has had it. */
   private readonly calls = new Map<Call, boolean>();
   /** Calls that were answered with no engine, and that the next one must still get. */
-  private readonly owed: Call[] = [];
+  private readonly deferred: Call[] = [];
   private readonly services: Services;
   private instance?: Instance;
   private inputs?: Inputs;
-  /** Waits until it is whole, which saves a crossing, but never lets a later call pass. */
+  /** Waits for the call's body, which saves a call into Go, but never lets a later call overtake it. */
   private held?: Call;
   private ownership?: Promise<void>;
   private deaths = 0;
   private lastDeath = 0;
   private busy = false;
-  private rest?: { promise: Promise<void>; resolve(): void };
+  private idle?: { promise: Promise<void>; resolve(): void };
 
   constructor(
     private readonly module: ModuleCache,
@@ -64,8 +64,8 @@ export class Supervisor {
     else this.deliverHeld();
   }
 
-  owe(call: Call): void {
-    this.owed.push(call);
+  deferToNextEngine(call: Call): void {
+    this.deferred.push(call);
   }
 
   private deliverHeld(): void {
@@ -77,27 +77,27 @@ export class Supervisor {
   }
 
   /** For `waitUntil`: resolves when there is nothing to do, or when an event has lasted long enough. */
-  atRest(): Promise<void> {
-    if (!this.rest) {
+  whenIdle(): Promise<void> {
+    if (!this.idle) {
       let done = () => {};
       const promise = new Promise<void>((resolve) => {
         done = resolve;
       });
       const resolve = () => {
         clearTimeout(timer);
-        this.rest = undefined;
+        this.idle = undefined;
         done();
       };
       const timer = setTimeout(resolve, maxEventMs);
-      this.rest = { promise, resolve };
+      this.idle = { promise, resolve };
       this.checkRest();
     }
-    return this.rest.promise;
+    return this.idle.promise;
   }
 
-  /** It looks once Go has finished its step, and the replies have left: a worker at rest can be ended at once. */
+  /** Checks only after Go's step has ended and the replies are sent, since an idle worker may be stopped at once. */
   private checkRest(): void {
-    if (this.rest) inTurn(() => this.busy || this.calls.size > 0 || this.rest?.resolve());
+    if (this.idle) inOrder(() => this.busy || this.calls.size > 0 || this.idle?.resolve());
   }
 
   async start(): Promise<void> {
@@ -123,7 +123,7 @@ export class Supervisor {
 
   private ready(inputs: Inputs): void {
     this.inputs = inputs;
-    for (const call of this.owed.splice(0)) call.deliver(inputs, true);
+    for (const call of this.deferred.splice(0)) call.deliver(inputs, true);
     forgetToken();
     for (const [call, again] of [...this.calls]) {
       if (this.inputs !== inputs) return;

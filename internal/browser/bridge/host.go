@@ -25,11 +25,11 @@ type Host struct {
 	sent    map[int]func(*host.Answer) // by ticket
 }
 
-// started is no field of Host, because the linker would then keep all of time.Time's formatting.
+// started is not a field of Host, because the linker would then keep all of time.Time's formatting.
 var started = time.Now()
 
 func NewHost(glue js.Value) *Host {
-	uuid.EnableRandPool() // one crossing for sixteen ids
+	uuid.EnableRandPool() // one call to JavaScript gets the random bytes for sixteen ids
 	return &Host{glue: glue, sent: map[int]func(*host.Answer){}}
 }
 
@@ -65,7 +65,7 @@ func (h *Host) Ask(hook host.Hook, argument string, timeoutMs int64, done func(s
 	})
 }
 
-// Send crosses once each way with all that is text, since each string that crosses has a price.
+// Send passes all of a request's text as one string, since each string copied between Go and JavaScript is slow.
 func (h *Host) Send(r host.Request, done func(*host.Answer)) {
 	request := new(jsontext.Object).Str("method", r.Method).Str("url", r.URL).Raw("headers", r.Headers.JSON()).
 		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("hookInput", r.HookInput).
@@ -76,7 +76,7 @@ func (h *Host) Send(r host.Request, done func(*host.Answer)) {
 	h.glue.Call("send", h.tickets, request.JSON(), jsbytes.Value(r.Body), bodyOf.call)
 }
 
-// Answer ends the Send that got this ticket.
+// Answer completes the Send that was given this ticket number.
 func (h *Host) Answer(ticket int, answer string, body, response js.Value) {
 	a := &host.Answer{Body: jsbytes.OfBuffer(body), Response: response}
 	if err := jsontext.Decode(answer, func(f *jsontext.Form) {

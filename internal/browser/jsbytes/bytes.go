@@ -20,7 +20,7 @@ var (
 type array struct {
 	value  js.Value
 	size   int64
-	buffer js.Value // if it is all of one
+	buffer js.Value // the ArrayBuffer, if the bytes cover all of it
 }
 
 type blob struct {
@@ -28,7 +28,7 @@ type blob struct {
 	size  int64
 }
 
-// Go lets go of a JavaScript value only when its collector runs, and that cannot see how large they are.
+// Go releases JavaScript values only when its garbage collector runs, and the collector cannot see their size.
 const collectEvery = 48 << 20
 
 var uncollected int64
@@ -84,7 +84,7 @@ func IsBlob(bytes queue.Bytes) bool {
 	return is
 }
 
-// Storable is a Blob or an ArrayBuffer. IndexedDB would store all that lies around a view.
+// Storable is a Blob or an ArrayBuffer. Given a view, IndexedDB would store its whole underlying buffer.
 func Storable(bytes queue.Bytes) js.Value {
 	a, ok := bytes.(array)
 	if !ok {

@@ -87,7 +87,7 @@ type history struct {
 	inFlight bool           // in this worker
 	verdicts []host.Outcome // what its last answer may be taken for; none once its worker has died
 	past     []host.Outcome // the same for all its answers
-	setbacks int
+	failures int
 	expiries int // of its upload
 	effects  int
 	serverID string

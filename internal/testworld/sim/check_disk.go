@@ -46,9 +46,9 @@ func (s *sim) sawCommit(ops []queue.Op) {
 		case op.Table == queue.Writes:
 			leave(op.Key, op.Through)
 		case op.Table == queue.Notes && op.Key == "head":
-			var head struct{ Gone []struct{ From, To int64 } }
-			s.require(json.Unmarshal([]byte(op.Text), &head) == nil, Stored, "the head %s is not JSON", op.Text)
-			for _, gone := range head.Gone {
+			var checkpoint struct{ Gone []struct{ From, To int64 } }
+			s.require(json.Unmarshal([]byte(op.Text), &checkpoint) == nil, Stored, "the checkpoint %s is not JSON", op.Text)
+			for _, gone := range checkpoint.Gone {
 				leave(queue.Key(gone.From), queue.Key(gone.To))
 			}
 		case op.Table == queue.Outcomes && put:
@@ -77,7 +77,7 @@ func (s *sim) sawCommit(ops []queue.Op) {
 	s.behind, s.leftEarly, s.unstoredTokens = false, nil, nil
 }
 
-// requireKeyIsFree holds that a write is not stored while another one waits under its key.
+// requireKeyIsFree checks that a write is not stored while another one waits under its key.
 func (s *sim) requireKeyIsFree(w *write) {
 	for _, other := range s.writes {
 		waits := other != w && other.row != "" && other.author == w.author && other.handedOver == w.handedOver && other.retries == 0
@@ -137,8 +137,8 @@ func (s *sim) sawMerge(w, into *write) {
 func (s *sim) requireNoneBetween(w, into *write) {
 	for _, other := range s.writes {
 		between := other.author == w.author && other.handedOver == w.handedOver && w.caughtAt < other.caughtAt && other.caughtAt < into.caughtAt && other.live() && !other.streams
-		couldTell := w.holds(other) || other.holds(w) || other.lane == w.lane && other.method == "POST"
-		s.require(!between || !couldTell, InOrder, "%v is merged into %v, past %v", w, into, other)
+		orderMatters := w.blocks(other) || other.blocks(w) || other.lane == w.lane && other.method == "POST"
+		s.require(!between || !orderMatters, InOrder, "%v is merged into %v, past %v", w, into, other)
 	}
 }
 
@@ -205,9 +205,9 @@ func (s *sim) hasCause(w *write, reason string) bool {
 	case "rejected":
 		return may(host.Reject)
 	case "conflict":
-		return may(host.Conflict) || may(host.Retry) && w.setbacks > int(s.config.Retry.MaxRetries)
+		return may(host.Conflict) || may(host.Retry) && w.failures > int(s.config.Retry.MaxRetries)
 	case "max-retries":
-		return w.setbacks > int(s.config.Retry.MaxRetries) || s.jwts
+		return w.failures > int(s.config.Retry.MaxRetries) || s.jwts
 	case "expired":
 		return w.route.MaxAgeMs > 0 && (s.jumped || s.clock.Steady-w.caughtMs >= w.route.MaxAgeMs)
 	case "dependency-failed":
@@ -234,7 +234,7 @@ func (s *sim) hasBadParent(w *write) bool {
 	return false
 }
 
-// sawPage holds that each account's changes are stored once each, in order.
+// sawPage checks that each account's changes are stored once each, in order.
 func (s *sim) sawPage(changes []change) *account {
 	s.counts["pages pulled"]++
 	a := s.accounts[slices.IndexFunc(s.accounts, func(a *account) bool { return a.name == changes[0].Account })]

@@ -126,7 +126,7 @@ func (s *sim) checkOrder(w *write, chosenAt int) {
 		if !earlier.live() || earlier.streams || earlier.unstuckAt >= chosenAt || s.beingRepaired(earlier) || s.unsure(earlier) {
 			continue
 		}
-		s.require(!earlier.holds(w) || earlier.state == queue.Failed, InOrder, "%v is sent before %v to its resource", w, earlier)
+		s.require(!earlier.blocks(w) || earlier.state == queue.Failed, InOrder, "%v is sent before %v to its resource", w, earlier)
 		if earlier.lane == w.lane && !earlier.state.Stuck() {
 			s.require(s.blockedUntil(earlier) >= chosenAt, InOrder, "%v overtakes %v in its lane", w, earlier)
 		}
@@ -141,7 +141,7 @@ func (s *sim) beingRepaired(w *write) bool {
 // blockedUntil is the last tick at which w may have had to wait for another write.
 func (s *sim) blockedUntil(w *write) (until int) {
 	for _, other := range s.writes {
-		if other != w && other.holds(w) {
+		if other != w && other.blocks(w) {
 			until = max(until, other.repeatedUntil)
 		}
 		needed := slices.Contains(w.needs, other)
@@ -150,7 +150,7 @@ func (s *sim) blockedUntil(w *write) (until int) {
 			return still
 		case needed:
 			until = max(until, other.clearedAt)
-		case other.author != w.author || other.caughtAt >= w.caughtAt || !other.holds(w):
+		case other.author != w.author || other.caughtAt >= w.caughtAt || !other.blocks(w):
 		case other.live() && (other.state != queue.Failed || s.beingRepaired(other) || s.unsure(other)), other.row != "" && other.may(host.Done):
 			return still
 		default:
@@ -188,7 +188,7 @@ func (s *sim) checkIdentity(w *write, request host.Request) {
 	w.last = now
 }
 
-// checkContent holds that a request says what the app wrote, with the server's ids and a version that
+// checkContent checks that a request says what the app wrote, with the server's ids and a version that
 // the account's own writes made. It returns which correction that is.
 func (s *sim) checkContent(w *write, now sent) int {
 	version := "0"
@@ -269,5 +269,5 @@ func (s *sim) sawResult(w *write, r *result) {
 		or(host.Retry, w.mayApply, w.killed)
 	}
 	w.mayApply = w.mayApply || r.mayApply
-	w.setbacks, w.past = w.setbacks+1, append(w.past, w.verdicts...)
+	w.failures, w.past = w.failures+1, append(w.past, w.verdicts...)
 }

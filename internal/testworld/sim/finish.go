@@ -89,7 +89,7 @@ func (s *sim) liveAtFullQuota(a *account) {
 	s.quotaFilled = false
 }
 
-// patienceMs is longer than any backoff or hold of a run.
+// patienceMs is longer than any backoff or other delay of a run.
 const patienceMs = 10 * 60_000
 
 // inTime runs until done, and reports whether that came in time. At a full quota the engine never rests.

@@ -2,7 +2,7 @@
 // disk that fail, and kills between any two steps. Then the faults stop, and all must come right.
 //
 // The checker (the files named check_*) never looks inside the engine. It sees what callers, pages, the
-// server and the disk see, and holds that against the five promises.
+// server and the disk see, and checks that against the five promises.
 package sim
 
 import (

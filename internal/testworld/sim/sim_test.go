@@ -50,7 +50,7 @@ func table(counts map[string]int) string {
 	return out.String()
 }
 
-// With -seed, TestReplay prints that seed's trace. Without, it holds that a seed always gives the same one.
+// With -seed, TestReplay prints that seed's trace. Without, it checks that a seed always gives the same one.
 func TestReplay(t *testing.T) {
 	if *seed != 0 {
 		if v := Run(*seed, Options{Trace: os.Stdout}, Counts{}); v != nil {

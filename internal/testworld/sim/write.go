@@ -36,14 +36,14 @@ type write struct {
 	long         bool
 	page         string
 
-	base   *write   // the POST whose id is in its URL
-	ref    *write   // the POST whose id is in its body
-	needs  []*write // those two, and its dependsOn
-	twin   *write   // the write whose body the app repeats
-	model  *write   // the write that it is a lookalike of
-	appKey string
-	token  string // in its own Authorization header, if it has one
-	noID   bool   // the server will not say what id it gave
+	base      *write   // the POST whose id is in its URL
+	ref       *write   // the POST whose id is in its body
+	needs     []*write // those two, and its dependsOn
+	sameKeyAs *write   // the write whose body the app repeats
+	model     *write   // the write that it is a lookalike of
+	appKey    string
+	token     string // in its own Authorization header, if it has one
+	noID      bool   // the server will not say what id it gave
 
 	history
 }
@@ -52,13 +52,13 @@ func (w *write) String() string { return "w" + strconv.Itoa(w.number) }
 
 // repeats reports whether the two are one write to the outbox: the app has given them one key and one body.
 func (w *write) repeats(other *write) bool {
-	return w.appKey != "" && w.appKey == other.appKey && cmp.Or(w.twin, w) == cmp.Or(other.twin, other)
+	return w.appKey != "" && w.appKey == other.appKey && cmp.Or(w.sameKeyAs, w) == cmp.Or(other.sameKeyAs, other)
 }
 
 func (w *write) uploads() bool { return w.route.Upload }
 
-// holds reports whether later has to stay behind w, in any lane.
-func (w *write) holds(later *write) bool {
+// blocks reports whether later has to stay behind w, in any lane.
+func (w *write) blocks(later *write) bool {
 	rest, ok := strings.CutPrefix(later.resource, w.resource)
 	return w.method != "POST" && ok && (rest == "" || rest[0] == '/')
 }
@@ -85,8 +85,8 @@ var noise = sync.OnceValue(func() string {
 
 // body is w's body after that many corrections, naming a version.
 func (w *write) body(id ids, correction int, version string) string {
-	if w.twin != nil {
-		return w.twin.body(id, correction, version)
+	if w.sameKeyAs != nil {
+		return w.sameKeyAs.body(id, correction, version)
 	}
 	ref := `"none"`
 	if w.ref != nil {
@@ -138,7 +138,7 @@ func (w *write) options() string {
 // body, or only in its key. It gives nil if there is no such fetch.
 func (s *sim) drawLookalike() *write {
 	model := s.someWrite(func(o *write) bool {
-		return (o.long || o.appKey != "") && !o.enqueued && o.twin == nil && o.author == s.account
+		return (o.long || o.appKey != "") && !o.enqueued && o.sameKeyAs == nil && o.author == s.account
 	})
 	if model == nil {
 		return nil
@@ -152,7 +152,7 @@ func (s *sim) drawLookalike() *write {
 		s.counts["lookalikes: another end, under the same key"]++
 	default:
 		s.counts["lookalikes: another key"]++
-		w.twin, w.appKey = model, "app-"+w.String()
+		w.sameKeyAs, w.appKey = model, "app-"+w.String()
 	}
 	return &w
 }
@@ -164,9 +164,9 @@ func (s *sim) drawWrite() *write {
 		}
 	}
 	w := &write{number: len(s.writes), page: "tab" + strconv.Itoa(s.IntN(2))}
-	if twin := s.someWrite(func(o *write) bool { return o.appKey != "" && o.twin == nil && o.author == s.account }); twin != nil && s.chance(s.repeats) {
-		*w = *twin
-		w.number, w.twin, w.model, w.history = len(s.writes), twin, nil, history{}
+	if first := s.someWrite(func(o *write) bool { return o.appKey != "" && o.sameKeyAs == nil && o.author == s.account }); first != nil && s.chance(s.repeats) {
+		*w = *first
+		w.number, w.sameKeyAs, w.model, w.history = len(s.writes), first, nil, history{}
 		w.page = "tab of " + w.String()
 		return w
 	}
