@@ -1,15 +1,12 @@
 // Two browser profiles edit one note in Notebook while the server is unreachable.
 
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import { Profile } from '../support/browser.js';
 import { NotebookPage, synced } from '../support/notebook-page.js';
 import { NotebookServer } from '../support/notebook-server.js';
 
-let profiles;
-before(async () => {
-  profiles = await Promise.all([Profile.open('chromium'), Profile.open('chromium')]);
-});
+const profiles = await Promise.all([Profile.open('chromium'), Profile.open('chromium')]);
 after(() => Promise.all(profiles.map((profile) => profile.close())));
 
 for (const [choice, kept, history] of [

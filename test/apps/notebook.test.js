@@ -3,18 +3,16 @@
 import assert from 'node:assert/strict';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { after, before, test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { after, test } from 'node:test';
 import axe from 'axe-core';
 import { isMissing, Profile } from '../support/browser.js';
+import { openPage } from '../support/client-page.js';
+import { recordTexts } from '../support/database.js';
 import { NotebookPage, synced, waiting } from '../support/notebook-page.js';
 import { NotebookServer } from '../support/notebook-server.js';
 import { until } from '../support/until.js';
 
-let chromium;
-before(async () => {
-  chromium = await Profile.open('chromium');
-});
+const chromium = await Profile.open('chromium');
 after(() => chromium.close());
 
 async function start(t, profile = chromium) {
@@ -162,7 +160,10 @@ test('a delete that fails for good while no page is open can be undone', async (
   await server.setFaults({ failing: true });
   // An attempt that was cut just as the server came back has spent the retry, so there may be one 500 or two.
   await until(async () => (await server.getFaults()).spoiled >= 1);
-  await sleep(500);
+  // A script shown as text runs nothing, but can read the origin's database.
+  const page = await openPage(t, chromium, `${server.origin}/sw.js`);
+  await until(async () => (await recordTexts({ page })).some((text) => text.includes('max-retries')));
+  await page.close();
 
   const next = await NotebookPage.open(t, chromium, server);
   await next.shows({ text: 'keep', mark: 'Not deleted' });

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import { createElement } from 'react';
 import { renderToString } from 'react-dom/server';
 import { swManager } from 'wasm-outbox';
@@ -38,10 +38,7 @@ const script = bundle(`
 const html = renderToString(createElement(App));
 const files = { '/': `<!doctype html><div>${html}</div><script src="/app.js"></script>`, '/app.js': script };
 
-let profile;
-before(async () => {
-  profile = await Profile.open('chromium');
-});
+const profile = await Profile.open('chromium');
 after(() => profile.close());
 
 const counts = (page) => page.$eval('output', (output) => JSON.parse(output.textContent));

@@ -2,17 +2,14 @@
 
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
-import { after, before, describe, test } from 'node:test';
+import { after, describe, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
 import { bundle, call, openClient } from '../support/client-page.js';
 import { primaryLimit, SECONDARY_LIMIT, startGitHub } from '../support/github.js';
 import { Site } from '../support/site.js';
 import { until } from '../support/until.js';
 
-let profile;
-before(async () => {
-  profile = await Profile.open('chromium');
-});
+const profile = await Profile.open('chromium');
 after(() => profile.close());
 
 async function codeBlocks(recipe) {

@@ -1,15 +1,12 @@
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import { Profile } from '../support/browser.js';
 import { call, openSignedIn } from '../support/client-page.js';
 import { Site } from '../support/site.js';
 import { browserName } from '../support/suite.js';
 import { until } from '../support/until.js';
 
-let profile;
-before(async () => {
-  profile = await Profile.open(browserName);
-});
+const profile = await Profile.open(browserName);
 after(() => profile.close());
 
 /** Delivers writes whose `meta` counts up from `from`. */

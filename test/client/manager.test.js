@@ -1,16 +1,13 @@
 import assert from 'node:assert/strict';
-import { after, before, describe, test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { after, describe, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
 import { call, openClient, openSignedIn, SLOW_RETRY } from '../support/client-page.js';
 import { Site } from '../support/site.js';
 import { browserName } from '../support/suite.js';
+import { watchTimers } from '../support/timers.js';
 import { until } from '../support/until.js';
 
-let profile;
-before(async () => {
-  profile = await Profile.open(browserName);
-});
+const profile = await Profile.open(browserName);
 after(() => profile.close());
 
 /** Stopping one worker in WebKit stops them all. */
@@ -224,30 +221,38 @@ describe('the page wakes the worker', () => {
     }
   });
 
-  test('on a key press or a tap, and never while idle', async (t) => {
-    const site = await Site.start(t, { script: `new BroadcastChannel('starts').postMessage(1);` });
-    const page = await openSignedIn(t, profile, site);
-    await call(page, 'getStatus');
-    await page.evaluate(() => {
-      window.starts = 0;
-      window.channel = Object.assign(new BroadcastChannel('starts'), { onmessage: () => starts++ });
-    });
-    for (const [index, input] of [() => page.keyboard.press('a'), () => page.mouse.click(5, 5)].entries()) {
+  for (const [name, input] of Object.entries({
+    'a key press': (page) => page.keyboard.press('a'),
+    'a tap': (page) => page.mouse.click(5, 5),
+  })) {
+    test(`on ${name}, and never while idle`, async (t) => {
+      const site = await Site.start(t, { script: `new BroadcastChannel('starts').postMessage(1);` });
+      const page = await openClient(t, profile, site.url);
+      await page.evaluate(watchTimers);
+      await call(page, 'register', '/sw.js');
+      await call(page, 'setToken', 'T1');
       await call(page, 'getStatus');
+      await until(() => page.evaluate(() => timers.size === 0));
+      await page.evaluate(() => {
+        sent.length = window.starts = 0;
+        window.channel = Object.assign(new BroadcastChannel('starts'), { onmessage: () => starts++ });
+      });
       await stopWorker(page);
-      await page.evaluate(() => sent.splice(0));
-      await sleep(600);
-      assert.deepEqual(await page.evaluate(() => [starts, sent]), [index, []]);
-      await input();
-      await until(() => page.evaluate((index) => starts > index, index));
-    }
+      assert.deepEqual(await page.evaluate(() => [starts, sent, timers.size]), [0, [], 0]);
+      await input(page);
+      await until(() => page.evaluate(() => starts > 0));
+    });
+  }
 
-    await sleep(200);
+  test('once for each burst of key presses', async (t) => {
+    const page = await openSignedIn(t, profile, await Site.start(t));
     const wakes = await page.evaluate(() => {
       sent.length = 0;
-      for (const event of Array.from({ length: 20 }, () => new KeyboardEvent('keydown'))) dispatchEvent(event);
+      for (const value of [1000, 1010, 1100, 2000, 2010]) {
+        dispatchEvent(Object.defineProperty(new KeyboardEvent('keydown'), 'timeStamp', { value }));
+      }
       return sent;
     });
-    assert.deepEqual(wakes, [{ type: 'WAKE' }]);
+    assert.deepEqual(wakes, [{ type: 'WAKE' }, { type: 'WAKE' }]);
   });
 });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
-import { after, before, describe, test } from 'node:test';
+import { after, describe, test } from 'node:test';
 import { Profile } from '../support/browser.js';
 import { call, loadClient, openClient, openSignedIn } from '../support/client-page.js';
 import { Site } from '../support/site.js';
@@ -10,10 +10,12 @@ import { until } from '../support/until.js';
 const wasm = await readFile(new URL('../../dist/outbox.wasm', import.meta.url));
 const BLANK = '<!doctype html><title>Test</title>';
 
-let profile;
-before(async () => {
-  profile = await Profile.open(browserName, { args: ['--host-resolver-rules=MAP insecure.test 127.0.0.1'] });
-  // A browser that has just started can hold update checks back. Let one through before tabs open side by side.
+const profile = await Profile.open(browserName, { args: ['--host-resolver-rules=MAP insecure.test 127.0.0.1'] });
+await letAnUpdateThrough();
+after(() => profile.close());
+
+/** A browser that has just started can hold update checks back, so one goes before tabs open side by side. */
+async function letAnUpdateThrough() {
   const site = await Site.start(null, { files: { '/sw.js': '// Nothing.' } });
   const page = await profile.browser.newPage();
   await page.goto(site.url);
@@ -22,8 +24,7 @@ before(async () => {
     await (await navigator.serviceWorker.ready).update();
   });
   site.close();
-});
-after(() => profile.close());
+}
 
 async function assertProtected(page, site) {
   site.down ||= true;
@@ -97,7 +98,12 @@ describe('register', { concurrency: 5 }, () => {
     const site = await Site.start(t);
     const page = await openClient(t, profile, site.url);
     await page.evaluate(() => {
-      setTimeout(() => navigator.serviceWorker.register('/sw.js'), 300);
+      // The app registers only after the client has looked once, and found nothing.
+      const workers = navigator.serviceWorker;
+      workers.getRegistration = () => {
+        delete workers.getRegistration;
+        return workers.getRegistration().finally(() => void workers.register('/sw.js'));
+      };
       return swManager.register();
     });
     await assertProtected(page, site);

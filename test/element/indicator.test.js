@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import axe from 'axe-core';
 import { Profile } from '../support/browser.js';
 import { call, openClient, SLOW_RETRY } from '../support/client-page.js';
@@ -16,10 +16,7 @@ const PAGE = {
     <main><h1>Notes</h1><sync-queue-indicator></sync-queue-indicator></main>`,
 };
 
-let profile;
-before(async () => {
-  profile = await Profile.open(browserName);
-});
+const profile = await Profile.open(browserName);
 after(() => profile.close());
 
 async function open(t, { config = SLOW_RETRY, files, signIn = true, first = () => {} } = {}) {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import { Profile } from '../support/browser.js';
 import { checkout, openPage } from '../support/client-page.js';
 import { copySources, pack, run, startVite, tempFolder, withoutGo } from '../support/package.js';
@@ -40,10 +40,7 @@ const TYPED_APP = `
   swManager.onRequestSynced((event) => event.willRetry);
   document.createElement('sync-queue-indicator').strings = { waiting: (count) => count.toFixed() };`;
 
-let profile;
-before(async () => {
-  profile = await Profile.open('chromium');
-});
+const profile = await Profile.open('chromium');
 after(() => profile.close());
 
 /** The page's write is queued while the API is down, and arrives when it is back. */

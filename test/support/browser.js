@@ -95,8 +95,23 @@ async function withWorker(page, origin, use) {
   await session.detach();
 }
 
+/** The id of the worker that holds the outbox's lock, if any does. Firefox gives it a new id at each start. */
+function lockHolder(page) {
+  return page.evaluate(() => {
+    // A test's page may hold that lock itself, so it takes another to learn its own id.
+    const ownLock = crypto.randomUUID();
+    return navigator.locks.request(ownLock, async () => {
+      const { held } = await navigator.locks.query();
+      const holderOf = (lock) => held.find(({ name }) => name === lock)?.clientId;
+      const holder = holderOf(`wasm-outbox:${location.origin}/`);
+      return holder === holderOf(ownLock) ? undefined : holder;
+    });
+  });
+}
+
 /** WebDriver has no command for this, so it does what about:debugging would, in the browser's own window. */
 async function stopFirefoxWorker(page) {
+  const holder = await lockHolder(page);
   const { connection } = page.browser();
   const { result: tree } = await connection.send('browsingContext.getTree', { 'moz:scope': 'chrome' });
   const { result } = await connection.send('script.evaluate', {
@@ -107,6 +122,8 @@ async function stopFirefoxWorker(page) {
       .find(({ scope }) => scope.startsWith('${new URL(page.url()).origin}/')).activeWorker.terminateWorker()`,
   });
   if (result.type !== 'success') throw new Error(result.exceptionDetails.text);
+  // Firefox can fail a fetch that is made while a worker is ending. One that has ended has lost its lock.
+  if (holder) await until(async () => (await lockHolder(page)) !== holder);
 }
 
 /** Stops the worker of this page's origin alone, so other tests can run beside it. In WebKit it stops every worker. */

@@ -54,12 +54,37 @@ export function sharedProfile(t) {
 
 after(() => Promise.all(opened.map(async (profile) => (await profile).close())));
 
+const AT_ONCE = 4;
+/** The topics that `runTogether` is loading. */
+let gathered;
+let topicName;
+
+function defineSuite(topics) {
+  describe(`The worker (${browserName})`, { concurrency: AT_ONCE }, () => {
+    for (const { name, define } of topics) {
+      topicName = name;
+      define();
+    }
+  });
+}
+
 export function topic(name, define) {
-  describe(`${name} (${browserName})`, { concurrency: 4 }, define);
+  if (gathered) gathered.push({ name, define });
+  else defineSuite([{ name, define }]);
+}
+
+/**
+ * Runs the topics of these files as one suite, so that a slow test does not hold up the next topic. No test is
+ * defined until all have loaded: Node.js runs `after` once those that it knows of are over, or filtered out.
+ */
+export async function runTogether(files) {
+  gathered = [];
+  for (const file of files) await import(file);
+  defineSuite(gathered);
 }
 
 export function inAll(name, run) {
-  it(name, { timeout: 120_000 }, run);
+  it(`${topicName}: ${name}`, { timeout: 120_000 }, run);
 }
 
 /** For what the other browsers lack, and for rules of the engine that owe nothing to the browser. */
@@ -74,7 +99,7 @@ export function inWebKit(name, run) {
 
 /** For a test that cannot apply to WebKit. The report gives the reason. */
 export function exceptInWebKit(reason, name, run) {
-  if (browserName === 'webkit') it(name, { skip: reason });
+  if (browserName === 'webkit') it(`${topicName}: ${name}`, { skip: reason });
   else inAll(name, run);
 }
 

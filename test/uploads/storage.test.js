@@ -1,7 +1,7 @@
 // How large bodies are kept in IndexedDB, and let go.
 
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
 import { browserName } from '../support/suite.js';
 import { Tab } from '../support/tab.js';
@@ -10,10 +10,7 @@ import { MB, startUploads } from '../support/uploads.js';
 
 const SIZE = 40 * MB;
 
-let profile;
-before(async () => {
-  profile = await Profile.open(browserName);
-});
+const profile = await Profile.open(browserName);
 after(() => profile.close());
 
 /** Runs in the browser: the binary parts of a stored value. */

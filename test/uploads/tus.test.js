@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
 import { loadClient } from '../support/client-page.js';
 import { forward, forwardPart } from '../support/forward.js';
@@ -13,10 +13,7 @@ import { Tab } from '../support/tab.js';
 import { until } from '../support/until.js';
 import { MB, offsetOf, startUploads } from '../support/uploads.js';
 
-let profile;
-before(async () => {
-  profile = await Profile.open(browserName);
-});
+const profile = await Profile.open(browserName);
 after(() => profile.close());
 
 const CUTS = { dropConnection: 0.3, stopWorker: 0.6, killBrowser: 0.9 };

@@ -77,11 +77,16 @@ topic('Accounts', () => {
     const held = site.hold();
     await tab.enqueue('POST', '/api/notes', 'a');
     await tab.enqueue('POST', '/api/notes', 'b');
-    const attempt = await held.arrived;
-    const runningAtReply = tab.tell('SET_TOKEN', SIGN_OUT).then(() => until(() => attempt.closed, 1000));
-    await until(async () => (await tab.tell('GET_STATUS')).account === null);
-    setTimeout(held.release, 1500);
-    await runningAtReply;
+    await held.arrived;
+    let replied = false;
+    const reply = tab.tell('SET_TOKEN', SIGN_OUT).then(() => {
+      replied = true;
+    });
+    await until(async () => !(await recordTexts(tab)).join().includes('home-token'));
+    assertHas(await tab.tell('GET_STATUS'), { account: null });
+    assert.equal(replied, false, 'the sign-out is stored, but the attempt is still running');
+    held.release();
+    await reply;
     await tab.tell('FLUSH_QUEUE');
     assert.deepEqual(texts(site.arrivals), ['a']);
     assert.doesNotMatch((await recordTexts(tab)).join(), /home-token/);

@@ -4,7 +4,7 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { after, before, test } from 'node:test';
+import { after, test } from 'node:test';
 import { Profile, stopWorker } from '../support/browser.js';
 import { forward } from '../support/forward.js';
 import { NotebookServer } from '../support/notebook-server.js';
@@ -36,10 +36,7 @@ const STORY = {
 /** The photo takes two: its creation and its one chunk. */
 const REQUESTS = Object.keys(STORY).length + 1;
 
-let profile;
-before(async () => {
-  profile = await Profile.open(browserName);
-});
+const profile = await Profile.open(browserName);
 after(() => profile.close());
 
 async function start(t) {

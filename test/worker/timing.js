@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { dispatchSync, stopWorker } from '../support/browser.js';
 import { Site } from '../support/site.js';
 import {
@@ -14,6 +13,7 @@ import {
   texts,
   topic,
 } from '../support/suite.js';
+import { watchTimers } from '../support/timers.js';
 import { until } from '../support/until.js';
 
 const gaps = (arrivals) => arrivals.slice(1).map(({ at }, i) => at - arrivals[i].at);
@@ -37,14 +37,21 @@ const syncTag = (tab) => until(() => inWorker(tab, () => self.seen[0]));
 
 topic('When it sends', () => {
   inChromium('the delay doubles up to its limit', async (t) => {
-    const { site, tab } = await start(t, { config: { retry: { baseDelayMs: 100, maxDelayMs: 400, jitter: 0 } } });
-    site.answer(500, 500, 500, 500);
-    await tab.event('REQUEST_SYNCED', { id: await tab.queue('POST', '/api/notes') });
-    const measured = gaps(site.arrivals);
-    assert.ok(
-      [100, 200, 400, 400].every((least, i) => measured[i] >= least - ROUNDING_MS),
-      `${measured}`,
-    );
+    const HOUR = 3_600_000;
+    const retry = { baseDelayMs: HOUR, maxDelayMs: 5 * HOUR, jitter: 0 };
+    const { site, tab } = await start(t, { config: { retry } });
+    site.answer(500, 500, 500, 500, 500);
+    const id = await tab.queue('POST', '/api/notes');
+    const hours = [];
+    for (let retries = 1, skew = 0; retries <= 5; retries++) {
+      const { nextAttemptAt } = await tab.reaches(id, { retries, state: 'queued' });
+      hours.push(Math.round((nextAttemptAt - Date.now() - skew) / HOUR));
+      skew += hours.at(-1) * HOUR;
+      await inWorker(tab, skewClock, skew);
+      await tab.tell('WAKE');
+    }
+    assert.deepEqual(hours, [1, 2, 4, 5, 5]);
+    await tab.event('REQUEST_SYNCED', { id });
   });
 
   inAll('the count and the due time outlast the worker, and a flush skips the delay and spends no retry', async (t) => {
@@ -72,7 +79,7 @@ topic('When it sends', () => {
     await until(async () => (await tab.tell('GET_STATUS')).waitingFor === 'network');
     site.down = false;
     await tab.tell('WAKE');
-    await sleep(200);
+    assertHas(await tab.tell('GET_STATUS'), { waitingFor: 'network', isSyncing: false });
     assert.equal(site.arrivals.length, 0);
     await tab.tell('WAKE', { online: true });
     await tab.event('REQUEST_SYNCED', { id });
@@ -216,16 +223,13 @@ topic('When it sends', () => {
     for (const each of tabs) await until(async () => (await each.events('REQUEST_SYNCED')).length === 120);
   });
 
-  inAll('an idle outbox makes no requests and sends no events', async (t) => {
-    const { site, tab } = await start(t);
+  inAll('an idle outbox has no timer, and so makes no requests', async (t) => {
+    const { site, tab } = await start(t, { setUp: watchTimers });
     site.answer(422);
     await tab.reaches(await tab.enqueue('POST', '/api/notes'), { state: 'failed' });
     await tab.event('SYNC_COMPLETE');
     await until(async () => (await tab.events('QUEUE_STATUS')).at(-1)?.counts.failed === 1);
-    await sleep(500);
-    const activity = async () => [site.arrivals.length, site.reads.length, (await tab.events()).length];
-    const before = await activity();
-    await sleep(1500);
-    assert.deepEqual(await activity(), before);
+    await until(() => inWorker(tab, () => self.timers.size === 0));
+    assert.deepEqual([site.arrivals.length, site.reads.length], [1, 0]);
   });
 });

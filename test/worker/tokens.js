@@ -1,6 +1,17 @@
 import assert from 'node:assert/strict';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { assertHas, inAll, inChromium, inWorker, jwt, QUICK, start, texts, tokens, topic } from '../support/suite.js';
+import {
+  assertHas,
+  inAll,
+  inChromium,
+  inWorker,
+  jwt,
+  QUICK,
+  skewClock,
+  start,
+  texts,
+  tokens,
+  topic,
+} from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const refreshToken = async () => (await (await fetch('/session/refresh')).json()).token;
@@ -50,13 +61,12 @@ topic('Tokens and cookies', () => {
   });
 
   inChromium('a JWT that expired since it was set is not sent; one that looked expired when set is', async (t) => {
-    const exp = Math.ceil(Date.now() / 1000) + 4;
+    const exp = Math.ceil(Date.now() / 1000) + 3600;
     const { site, tab } = await start(t, { signIn: null });
-    await tab.tell('SET_TOKEN', { token: jwt({ sub: 'home', exp: exp - 3600 }) });
+    await tab.tell('SET_TOKEN', { token: jwt({ sub: 'home', exp: exp - 7200 }) });
     assert.equal((await tab.write('POST', '/api/notes', 'fast clock')).status, 201);
-    const soon = Math.ceil(Date.now() / 1000) + 2;
-    await tab.tell('SET_TOKEN', { token: jwt({ sub: 'home', exp: soon }) });
-    await sleep(soon * 1000 + 100 - Date.now());
+    await tab.tell('SET_TOKEN', { token: jwt({ sub: 'home', exp }) });
+    await inWorker(tab, skewClock, 3_602_000);
     assert.equal((await tab.write('POST', '/api/notes', 'late')).json.reason, 'auth-failed');
     assert.equal(site.arrivals.length, 1);
     await tab.tell('SET_TOKEN', { token: jwt({ sub: 'home', exp: exp + 3600 }) });
@@ -117,7 +127,7 @@ topic('Tokens and cookies', () => {
       site.answer(expired);
       const { json } = await tab.write('POST', '/api/notes', 'b');
       assert.equal(json.reason, 'auth-failed');
-      await sleep(300);
+      assertHas(await tab.tell('GET_STATUS'), { isSyncing: false, nextAttemptAt: null });
       assertHas(await tab.request(json.id), { state: 'queued', retries: 0 });
       assertHas(await tab.tell('FLUSH_QUEUE'), { successCount: 1, remaining: 0 });
     }
