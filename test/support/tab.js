@@ -153,8 +153,8 @@ export class Tab {
   }
 
   /** Waits until the outbox holds nothing for this account. */
-  drained() {
-    return until(async () => (await this.ask('GET_STATUS')).totalQueued === 0);
+  drained(timeoutMs) {
+    return until(async () => (await this.ask('GET_STATUS')).totalQueued === 0, timeoutMs);
   }
 
   /** Waits until a stored write has the given fields, and resolves with it. */

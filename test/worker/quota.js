@@ -35,8 +35,8 @@ topic('A quota that the app has filled', () => {
       await stopWorker(tab.page);
       site.rule = () => ({ json: { text: randomBytes(6000).toString('base64') } });
       site.down = false;
-      await tab.tell('FLUSH_QUEUE');
-      await tab.drained();
+      // This is slow on a busy machine, and Firefox stops a worker that gets no events, so the page keeps asking.
+      await Promise.all([tab.tell('FLUSH_QUEUE'), tab.drained(90_000)]);
       assert.deepEqual(texts(site.arrivals), bodies);
       assert.ok((await storedOutcomes(tab)) < 200, 'the outcomes are meant not to fit');
 
