@@ -23,6 +23,7 @@ const withModuleAnswer = (answer) => async (t, prepare) => {
   const files = { '/module.wasm': readFileSync(new URL('../../dist/outbox.wasm', import.meta.url)) };
   const scene = await start(t, { config: { ...config, wasmUrl: '/module.wasm' }, files });
   await prepare?.(scene);
+  await scene.tab.tell('SET_SETTINGS', {}); // answered once all is on disk, so that no delivered write is still there
   delete files['/module.wasm'];
   scene.site.rule = ({ path }) => (path === '/module.wasm' ? answer : undefined);
   await scene.tab.page.evaluate(async () => Promise.all((await caches.keys()).map((name) => caches.delete(name))));
