@@ -70,9 +70,34 @@ func (q *Queue) FindParents(w *Write) {
 		}
 		return other == nil || slices.Contains(w.Parents, id)
 	})
+	q.FindCreates(w)
 	for _, id := range w.Parents {
 		if parent := q.byID[id]; parent != nil {
 			parent.NeedsReceipt = true
+		}
+	}
+}
+
+// FindCreates makes a parent of each earlier POST that creates, under an id that the app chose, a record which w's URL
+// names: /notes/a1 and /notes?id=eq.a1 both need the POST to /notes of {"id": "a1"}.
+func (q *Queue) FindCreates(w *Write) {
+	creates := q.Account(w.Owner).byClientID
+	if len(creates) == 0 {
+		return
+	}
+	for _, word := range strings.FieldsFunc(w.URL[len(Origin(w.URL)):], func(r rune) bool { return strings.ContainsRune("/?&=", r) }) {
+		filter := strings.TrimPrefix(Unescape(word), "eq.")
+		ids := []string{filter}
+		if list, ok := strings.CutPrefix(filter, "in.("); ok {
+			ids = strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(`,")`, r) })
+		}
+		for _, id := range ids {
+			for _, create := range creates[id].Before(w.Seq) {
+				if path := Path(create.URL); Under(Path(w.URL), path) && strings.Contains(w.URL[len(path):], word) && create.State != Storing {
+					w.addParent(create.ID)
+					create.NeedsReceipt = true
+				}
+			}
 		}
 	}
 }
@@ -144,6 +169,10 @@ func (q *Queue) Resolve(w *Write, id ID, receipt *Write) error {
 	case w.ForeignTo(receipt):
 		w.addParent(id)
 		return needs(id, "is another account's")
+	// A create may have been refused because its record exists. A caller that still waits gets the server's own
+	// answer, and the app may insist by retrying.
+	case receipt.State != Done && receipt.ClientID != "" && !slices.ContainsFunc(w.Mentions, func(m Mention) bool { return m.ID == id }) &&
+		(w.Awaited || w.Details().Requeued >= receipt.Details().Finished):
 	case receipt.State != Done:
 		w.addParent(id)
 		return needs(id, "was discarded")
@@ -177,6 +206,9 @@ func (q *Queue) rewrite(w *Write, id ID, serverID string) error {
 			w.AddEdit(Edit{m.At - 1, idLen + 2, string(value.Raw)})
 		case InJSONKey:
 			w.AddEdit(Edit{m.At - 1, idLen + 2, jsontext.Quote(text)})
+		case InJSONPath:
+			quoted := jsontext.Quote(text)
+			w.AddEdit(Edit{m.At, idLen, quoted[1 : len(quoted)-1]})
 		case InForm:
 			w.AddEdit(Edit{m.At, idLen, Escape(text)})
 		case InPart:
@@ -203,4 +235,14 @@ func replaceID(url string, id ID, with string) string {
 		rest = rest[at+idLen:]
 	}
 	return out + rest
+}
+
+// SetURL gives a write another URL, and so perhaps another route. The caller must link it anew.
+func (q *Queue) SetURL(w *Write, url string) {
+	inBody := slices.DeleteFunc(slices.Clone(w.Mentions), func(m Mention) bool { return m.In == InURL })
+	q.Unlink(w)
+	q.Change(w, func() {
+		w.URL, w.Route, w.Mentions = url, 0, append(URLMentions(url), inBody...)
+		w.EditDetails().UploadURL, w.details.Uploaded = "", 0
+	})
 }

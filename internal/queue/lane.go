@@ -2,47 +2,96 @@ package queue
 
 import "strings"
 
-// A Lane sends one write at a time, in order.
+// A Lane sends its queued writes one at a time, in order. While it has none, its direct writes go side by side.
 type Lane struct {
-	Waiting List   // Queued and Storing
-	Running *Write // or nil
+	Waiting List // Queued and Storing
+	Running List
 
+	queued int    // how many of them are not Awaited
 	urgent *Write // the write in Waiting that has inherited the most urgency, if any has
 	at     int    // its index in the account's list
 }
 
-// Lane is the lane of that name, or nil if it has nothing to send.
-func (a *Account) Lane(name string) *Lane { return a.lanes[name] }
+type laneKey struct {
+	name  string
+	aside int64
+}
+
+func (w *Write) laneKey() laneKey { return laneKey{w.Lane, w.Aside} }
+
+// IsDirect reports whether every write in the lane has a caller waiting.
+func (l *Lane) IsDirect() bool { return l.queued == 0 }
+
+// LaneOf is the lane that a write goes by, or nil if that has nothing to send.
+func (q *Queue) LaneOf(w *Write) *Lane { return q.Account(w.Owner).lanes[w.laneKey()] }
 
 // Lanes lists those that have something to send.
 func (a *Account) Lanes() []*Lane { return a.laneList }
 
+func (w *Write) isInLane() bool { return w.State == Queued || w.State == Storing || w.State == Running }
+
+// SetQueued says that a write's caller no longer waits. The write need not be in the queue.
+func (q *Queue) SetQueued(w *Write) {
+	if w.Awaited && q.Contains(w) && w.isInLane() {
+		q.LaneOf(w).queued++
+	}
+	w.Awaited = false
+}
+
 func (a *Account) indexLane(w *Write, member bool) {
-	if w.State != Queued && w.State != Storing && w.State != Running {
+	if !w.isInLane() {
 		return
 	}
-	lane := a.lanes[w.Lane]
+	lane := a.lanes[w.laneKey()]
 	if lane == nil {
 		lane = &Lane{at: len(a.laneList)}
-		a.lanes[w.Lane] = lane
+		a.lanes[w.laneKey()] = lane
 		a.laneList = append(a.laneList, lane)
 	}
-	switch {
-	case w.State != Running:
+	if w.State == Running {
+		lane.Running = lane.Running.set(w, member)
+	} else {
 		lane.Waiting = lane.Waiting.set(w, member)
 		lane.noteUrgency(w, member)
-	case member:
-		lane.Running = w
-	default:
-		lane.Running = nil
 	}
-	if len(lane.Waiting) == 0 && lane.Running == nil {
+	if !w.Awaited && member {
+		lane.queued++
+	} else if !w.Awaited {
+		lane.queued--
+	}
+	if len(lane.Waiting) == 0 && len(lane.Running) == 0 {
 		last := a.laneList[len(a.laneList)-1]
 		a.laneList[lane.at], last.at = last, lane.at
 		a.laneList = a.laneList[:len(a.laneList)-1]
-		delete(a.lanes, w.Lane)
+		delete(a.lanes, w.laneKey())
 	}
 }
+
+// Direct lists the Queued writes of every account in the lanes that are direct.
+func (q *Queue) Direct() (direct []*Write) {
+	for _, a := range q.accountList {
+		for _, lane := range a.laneList {
+			for i := 0; lane.IsDirect() && i < len(lane.Waiting); i++ {
+				if w := lane.Waiting[i]; w.State == Queued {
+					direct = append(direct, w)
+				}
+			}
+		}
+	}
+	return direct
+}
+
+// IsReady reports whether nothing in the queue, but for its lane's order, keeps a write from going out.
+func (q *Queue) IsReady(w *Write) bool {
+	if w.State != Queued || w.Locked || q.Account(w.Owner).mayBeBehind(w) {
+		return false
+	}
+	q.Requeue(w) // a write that was retried or rewritten since may now block it
+	return w.State == Queued
+}
+
+// WouldBlock reports whether an earlier write to its resource is in a write's way.
+func (q *Queue) WouldBlock(w *Write) bool { return q.Account(w.Owner).blocker(w) != nil }
 
 func (l *Lane) noteUrgency(w *Write, member bool) {
 	if !member && l.urgent == w {
@@ -71,7 +120,7 @@ func (q *Queue) inheritPriority(w *Write) {
 			}
 			to.urgency = w.urgency
 			if to.State == Queued {
-				q.Account(to.Owner).lanes[to.Lane].noteUrgency(to, true)
+				q.LaneOf(to).noteUrgency(to, true)
 			}
 			todo = append(todo, to)
 		}
@@ -90,7 +139,7 @@ func (q *Queue) Next(owner int64, open func(*Write) bool) *Write {
 		var best *Write
 		var highest float64
 		for _, lane := range a.laneList {
-			if lane.Running != nil {
+			if len(lane.Running) > 0 {
 				continue
 			}
 			w, priority := lane.Waiting[0], lane.priority()
@@ -99,11 +148,7 @@ func (q *Queue) Next(owner int64, open func(*Write) bool) *Write {
 				best, highest = w, priority
 			}
 		}
-		if best == nil {
-			return nil
-		}
-		// A write that was retried or rewritten since may now block it.
-		if q.Requeue(best); best.State == Queued {
+		if best == nil || q.IsReady(best) {
 			return best
 		}
 	}

@@ -19,11 +19,12 @@ type Mention struct {
 type Place int64
 
 const (
-	InURL     Place = iota // anywhere after the origin
-	InJSON                 // a whole string
-	InJSONKey              // a whole member name
-	InForm                 // a whole value of a urlencoded form
-	InPart                 // a whole text part of a multipart body
+	InURL      Place = iota // anywhere after the origin
+	InJSON                  // a whole string
+	InJSONKey               // a whole member name
+	InForm                  // a whole value of a urlencoded form, or part of a path in one
+	InPart                  // a whole text part of a multipart body, or part of a path in one
+	InJSONPath              // part of a path or a file name in a string
 )
 
 // URLMentions lists the UUIDs in a URL.

@@ -120,6 +120,11 @@ func (q *Queue) Survivor(w *Write) *Write {
 // Group is w and the writes merged into it, oldest first.
 func (q *Queue) Group(w *Write) List { return q.merged[w].Copy().With(w) }
 
+// IsOperator reports whether a member of a PATCH says how to change a value, and not what it is: "stock+", "+tags", "$inc".
+func IsOperator(name string) bool {
+	return name != "" && (strings.ContainsAny(name[:1], "+-$") || strings.ContainsAny(name[len(name)-1:], "+-"))
+}
+
 // MergePatches lays one flat JSON object over another, and keeps each value's bytes.
 func MergePatches(older, newer []byte) (merged string, ok bool) {
 	var names []string
@@ -127,7 +132,7 @@ func MergePatches(older, newer []byte) (merged string, ok bool) {
 	flat := true
 	for _, patch := range [][]byte{older, newer} {
 		err := jsontext.Parse(patch).Fields(func(name string, v jsontext.Value) {
-			flat = flat && v.Kind != jsontext.Map && v.Kind != jsontext.Array
+			flat = flat && v.Kind != jsontext.Map && v.Kind != jsontext.Array && !IsOperator(name)
 			if values[name] == "" {
 				names = append(names, name)
 			}

@@ -9,12 +9,13 @@ import (
 type Queue struct {
 	SmallBytes int64 // of the listed bodies of up to SmallBody
 
-	byID     map[ID]*Write
-	accounts map[int64]*Account
-	last     *Account        // nearly every call is for the same one
-	children map[ID]List     // by parent
-	waiters  map[*Write]List // by the earlier write to their resource
-	merged   map[*Write]List // by the write that they were merged into
+	byID        map[ID]*Write
+	accounts    map[int64]*Account
+	accountList []*Account
+	last        *Account        // nearly every call is for the same one
+	children    map[ID]List     // by parent
+	waiters     map[*Write]List // by the earlier write to their resource
+	merged      map[*Write]List // by the write that they were merged into
 
 	lastTexts [6]string // see Intern
 }
@@ -25,14 +26,15 @@ type Account struct {
 	ByState [ListedStates]List
 	Bytes   int64 // of the bodies in All
 
-	owner    int64
-	lanes    map[string]*Lane
-	laneList []*Lane
-	blockers lists // by resource: the writes that later ones must wait for
-	failed   lists // by resource
-	byKey    lists // by the idempotency key that the app chose
-	storing  List  // writes that are still being stored, which the app cannot list yet
-	unlinked List  // blockers whose URL may still be rewritten with a server's id
+	owner      int64
+	lanes      map[laneKey]*Lane
+	laneList   []*Lane
+	blockers   lists // by resource: the writes that later ones must wait for
+	failed     lists // by resource
+	byKey      lists // by the idempotency key that the app chose
+	byClientID lists // the POSTs that hold an id which the app chose
+	storing    List  // writes that are still being stored, which the app cannot list yet
+	unlinked   List  // blockers whose URL may still be rewritten with a server's id
 }
 
 func New() *Queue {
@@ -60,8 +62,8 @@ func (q *Queue) Account(owner int64) *Account {
 	}
 	a := q.accounts[owner]
 	if a == nil {
-		a = &Account{owner: owner, lanes: map[string]*Lane{}, blockers: lists{}, failed: lists{}, byKey: lists{}}
-		q.accounts[owner] = a
+		a = &Account{owner: owner, lanes: map[laneKey]*Lane{}, blockers: lists{}, failed: lists{}, byKey: lists{}, byClientID: lists{}}
+		q.accounts[owner], q.accountList = a, append(q.accountList, a)
 	}
 	q.last = a
 	return a
@@ -182,6 +184,11 @@ func (q *Queue) index(w *Write, member bool) {
 	}
 	if w.AppKey {
 		a.byKey.set(keyName(w), w, member)
+	}
+	for id := range strings.SplitSeq(w.ClientID, IDSeparator) {
+		if id != "" {
+			a.byClientID.set(id, w, member)
+		}
 	}
 	switch {
 	case w.State == Failed:

@@ -49,6 +49,12 @@ func (w *Write) bind(f *jsontext.Form) {
 	f.Int("body", &w.BodyID)
 	f.Int("size", &w.BodySize)
 	f.Int("token", &w.Token)
+	f.Int("refusedWith", &w.RefusedWith)
+	f.Int("aside", &w.Aside)
+	f.Str("clientId", &w.ClientID)
+	f.Bool("reached", &w.Reached)
+	f.Bool("bare", &w.Bare)
+	f.Bool("json", &w.JSON)
 	f.Str("key", &w.Key)
 	f.Int("retries", &w.Retries)
 	f.Int("setback", &w.Failures)
@@ -82,6 +88,12 @@ func (w *Write) bindState(f *jsontext.Form) {
 func (m *Details) bind(f *jsontext.Form) {
 	f.Str("reason", &m.Reason)
 	f.Str("error", &m.Error)
+	f.Int("status", &m.Status)
+	f.Int("waitingSince", &m.WaitingSince)
+	f.Bool("inOutage", &m.InOutage)
+	f.Bool("yields", &m.Yields)
+	f.Bool("retryOnToken", &m.RetryOnToken)
+	f.Bool("maybeRepeated", &m.MaybeRepeated)
 	f.Int("requeued", &m.Requeued)
 	jsontext.Objects(f, "edits", &m.Edits, func(e *Edit, f *jsontext.Form) {
 		f.Int("at", &e.At)
@@ -130,7 +142,7 @@ func (w *Write) spansFit() bool {
 		end = edit.At + edit.Len
 	}
 	for _, m := range w.Mentions {
-		if m.In > InPart || m.In != InURL && m.At > w.BodySize-idLen {
+		if m.In > InJSONPath || m.In != InURL && m.At > w.BodySize-idLen {
 			return false
 		}
 	}

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 )
 
@@ -9,24 +10,37 @@ import (
 // costs the same memory.
 type Scanner struct {
 	Found []Mention
+	// Observer, if it is set before the first Write, is shown the texts too.
+	Observer  Observer
+	mediaType string // of a body that is not multipart, until the Observer has been told
 
 	text      textScanner // the body, or its current part
 	delimiter []byte      // nil unless the body is multipart
+	observed  bool        // the current text is shown to the Observer
 	inHeaders bool        // between a delimiter and the blank line
 	rest      []byte      // multipart bytes not yet looked at
 	restAt    int64
 }
 
+// An Observer is shown a body's texts: the body itself, or each part of a multipart body that is no file.
+type Observer interface {
+	// Begin starts a text. The field is empty unless it is a part.
+	Begin(mediaType, field string)
+	Write(piece []byte)
+}
+
 const maxPartHeaders = 16 << 10
 
-// NewScanner returns nil for a type of body that holds no temporary ids.
+// NewScanner returns nil for a type of body that is a file.
 func NewScanner(contentType string) *Scanner {
 	s := new(Scanner)
 	if boundary := Boundary(contentType); boundary != "" {
 		// The first delimiter has no line break of its own.
 		s.delimiter, s.rest, s.restAt = []byte("\r\n--"+boundary), []byte("\r\n"), -2
 		return s
-	} else if s.text.format = formatOf(mediaType(contentType)); s.text.format != opaque {
+	}
+	s.mediaType = mediaType(contentType)
+	if s.text.format = formatOf(s.mediaType); s.text.format != opaque || s.mediaType == "application/graphql" {
 		return s
 	}
 	return nil
@@ -68,7 +82,11 @@ func parameter(header, name string) string {
 // Write feeds the next piece of the body.
 func (s *Scanner) Write(piece []byte) {
 	if s.delimiter == nil {
-		s.text.write(piece, &s.Found)
+		if s.Observer != nil && s.mediaType != "" {
+			s.Observer.Begin(s.mediaType, "")
+			s.mediaType, s.observed = "", true
+		}
+		s.writeText(piece)
 		return
 	}
 	s.rest = append(s.rest, piece...)
@@ -83,6 +101,12 @@ func (s *Scanner) Write(piece []byte) {
 	s.rest = s.rest[:copy(s.rest, unread)]
 }
 
+func (s *Scanner) writeText(piece []byte) {
+	if s.text.write(piece, &s.Found); s.observed {
+		s.Observer.Write(piece)
+	}
+}
+
 // step reads up to the end of a part's headers or of its content, or as far as is safe if neither is in sight.
 func (s *Scanner) step(unread []byte) (used int, more bool) {
 	if s.inHeaders {
@@ -92,18 +116,22 @@ func (s *Scanner) step(unread []byte) (used int, more bool) {
 			return 0, !s.inHeaders
 		}
 		s.inHeaders = false
-		s.text = textScanner{format: partFormat(string(unread[:end])), at: s.restAt + int64(end) + 4}
+		format, media, name := readPartHeaders(string(unread[:end]))
+		s.text = textScanner{format: format, at: s.restAt + int64(end) + 4}
+		if s.observed = s.Observer != nil && format != opaque; s.observed {
+			s.Observer.Begin(media, cmp.Or(name, "?"))
+		}
 		return end + 4, true
 	}
 	end := bytes.Index(unread, s.delimiter)
 	if end < 0 {
 		used = max(0, len(unread)-len(s.delimiter))
-		s.text.write(unread[:used], &s.Found)
+		s.writeText(unread[:used])
 		return used, false
 	}
-	s.text.write(unread[:end], &s.Found)
+	s.writeText(unread[:end])
 	s.text.close(&s.Found)
-	s.text, s.inHeaders = textScanner{}, true
+	s.text, s.inHeaders, s.observed = textScanner{}, true, false
 	return end + len(s.delimiter), true
 }
 
@@ -114,27 +142,27 @@ func (s *Scanner) Close() {
 	}
 }
 
-// partFormat leaves files alone. A JSON Blob that was given no name is data, though FormData calls it "blob".
-func partFormat(headers string) format {
-	var disposition, media string
-	for _, line := range strings.Split(strings.ToLower(headers), "\r\n") {
-		switch name, value, _ := strings.Cut(line, ":"); name {
+// readPartHeaders leaves files alone. A JSON Blob that was given no name is data, though FormData calls it "blob".
+func readPartHeaders(headers string) (f format, media, name string) {
+	var disposition string
+	for _, line := range strings.Split(headers, "\r\n") {
+		switch header, value, _ := strings.Cut(line, ":"); strings.ToLower(header) {
 		case "content-disposition":
-			disposition = value
+			disposition, name = strings.ToLower(value), parameter(value, "name")
 		case "content-type":
 			media = mediaType(value)
 		}
 	}
-	if strings.Contains(disposition, "filename=") || strings.Contains(disposition, "filename*=") {
+	switch {
+	case strings.Contains(disposition, "filename=") || strings.Contains(disposition, "filename*="):
 		if formatOf(media) == jsonText && parameter(disposition, "filename") == "blob" {
-			return jsonText
+			return jsonText, media, name
 		}
-		return opaque
+		return opaque, media, name
+	case media == "" || media == "text/plain":
+		return field, media, name
 	}
-	if media == "" || media == "text/plain" {
-		return field
-	}
-	return formatOf(media)
+	return formatOf(media), media, name
 }
 
 type format uint8
@@ -144,7 +172,8 @@ const (
 	jsonText         // JSON by its type
 	plainText        // JSON if it starts like JSON: fetch calls every string text/plain
 	formText
-	field // a multipart field: one id, or else like plainText
+	field    // a multipart field: an id or a path if it is short, or else like plainText
+	pathText // a short field that is no JSON
 )
 
 func formatOf(media string) format {
@@ -158,83 +187,3 @@ func formatOf(media string) format {
 	}
 	return opaque
 }
-
-// A textScanner judges each UUID by the bytes around it, which is enough: in valid JSON, a UUID
-// between an unescaped quote and another can only be a whole string.
-type textScanner struct {
-	format  format
-	window  []byte
-	at      int64 // of window[0] in the body
-	from    int   // where in window the search goes on
-	pending bool  // the last Mention is a member's name if a colon comes next
-}
-
-func (t *textScanner) write(piece []byte, found *[]Mention) {
-	if t.format == opaque {
-		return
-	}
-	t.window = append(t.window, piece...)
-	if t.format == field && len(t.window) <= idLen {
-		return
-	}
-	t.search(false, found)
-	// Keep what may be the start of a UUID, and the two bytes before it.
-	t.from = max(t.from, len(t.window)-idLen)
-	drop := max(0, t.from-2)
-	t.window = t.window[:copy(t.window, t.window[drop:])]
-	t.at, t.from = t.at+int64(drop), t.from-drop
-}
-
-func (t *textScanner) close(found *[]Mention) {
-	if t.format == field && len(t.window) == idLen && nextUUID(t.window, 0) == 0 {
-		*found = append(*found, Mention{idAt(t.window, 0), t.at, InPart})
-	} else if t.format != opaque {
-		t.search(true, found)
-	}
-}
-
-func (t *textScanner) search(last bool, found *[]Mention) {
-	if t.format == field || t.format == plainText {
-		t.sniff()
-	}
-	for t.format == jsonText || t.format == formText {
-		if t.pending {
-			rest := bytes.TrimLeft(t.window[t.from:], " \t\r\n")
-			t.from, t.pending = len(t.window)-len(rest), len(rest) == 0
-			if !t.pending && rest[0] == ':' {
-				(*found)[len(*found)-1].In = InJSONKey
-			}
-		}
-		at := nextUUID(t.window, t.from)
-		end := at + idLen
-		if at < 0 || end == len(t.window) && !last {
-			return
-		}
-		t.from = end
-		before, after := t.window[:at], t.window[end:]
-		switch {
-		case t.format == formText && endsWith(before, '=') && (len(after) == 0 || after[0] == '&'):
-			*found = append(*found, Mention{idAt(t.window, at), t.at + int64(at), InForm})
-		case t.format == jsonText && endsWith(before, '"') && !endsWith(before[:at-1], '\\') && len(after) > 0 && after[0] == '"':
-			*found = append(*found, Mention{idAt(t.window, at), t.at + int64(at), InJSON})
-			t.from, t.pending = end+1, true
-		}
-	}
-}
-
-func (t *textScanner) sniff() {
-	t.format = plainText
-	for _, c := range t.window {
-		switch c {
-		case ' ', '\t', '\r', '\n', 0xef, 0xbb, 0xbf: // the last three make a byte order mark
-		case '{', '[':
-			t.format = jsonText
-			return
-		default:
-			t.format = opaque
-			return
-		}
-	}
-}
-
-func endsWith(text []byte, c byte) bool { return len(text) > 0 && text[len(text)-1] == c }

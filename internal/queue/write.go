@@ -5,6 +5,9 @@ package queue
 // Nobody owns the writes that are made while signed out.
 const Nobody int64 = 0
 
+// IDSeparator is in no id.
+const IDSeparator = "\n"
+
 // State is where a write stands.
 type State uint8
 
@@ -73,7 +76,10 @@ type Write struct {
 	BodyID   int64 // 0 for no body
 	BodySize int64 // as stored, before Edits
 
-	Token int64 // the number under which its own Authorization header is kept, or 0
+	Token       int64  // the number under which its token is kept, or 0 for its account's
+	RefusedWith int64  // the serial of the credential that the server last refused it with
+	Aside       int64  // how many times it has stepped aside, each time into another lane
+	ClientID    string // the ids that the app gave the records that it creates, joined by IDSeparator
 
 	Key      string // the idempotency key as sent, unless that is the quoted ID
 	Retries  int64  // how many of its retries it has used
@@ -92,9 +98,13 @@ type Write struct {
 	OwnID        bool // the request contains its own ID, so that ID is permanent and is never rewritten
 	Attempted    bool // once set, the bytes and the key stay as they are
 	MaybeApplied bool // implies Attempted
+	Reached      bool // an attempt has probably reached the server; implies MaybeApplied
+	Bare         bool // it came with no token, before the app had ever set one
+	JSON         bool // its body is JSON, whatever its type says
 
 	// The rest is not stored.
 
+	Awaited      bool  // its caller waits for the real answer; see Queue.SetQueued
 	Dirty        bool  // rewritten since it was stored, so it must be stored before it is sent
 	Locked       bool  // a lookup or a merge is under way, and its lane waits
 	NeedsReceipt bool  // a later write refers to it, so it leaves a receipt
@@ -107,10 +117,16 @@ type Write struct {
 
 // Details are the fields that few writes need. They are apart so that a queue of 100,000 stays small.
 type Details struct {
-	Reason   string // the last thing that went wrong
-	Error    string // Reason in words
-	Requeued int64  // when the app last retried it
-	Edits    []Edit // by offset
+	Reason        string // the last thing that went wrong
+	Error         string // Reason in words
+	Status        int64  // of the answer that made it fail
+	WaitingSince  int64  // when its run of wait answers began
+	InOutage      bool   // its last attempt met one
+	Yields        bool   // it has waited so long that the next write may try out of turn
+	RetryOnToken  bool   // it has failed, but perhaps only for want of a good token
+	MaybeRepeated bool   // it may have been applied twice
+	Requeued      int64  // when the app last retried it
+	Edits         []Edit // by offset
 	// OriginalSize is the size of the body from before a merge, while that body is still stored under Seq.
 	OriginalSize int64
 	Into         ID     // what a Merged write was merged into
@@ -169,7 +185,7 @@ func (w *Write) Size() int64 {
 func (w *Write) Receipt(state State, serverID string, now int64) *Write {
 	return &Write{
 		Seq: w.Seq, ID: w.ID, Owner: w.Owner, Method: w.Method, URL: w.URL, Lane: w.Lane, Created: w.Created,
-		BodySize: w.Size(), Retries: w.Retries, Kind: w.Kind, Meta: w.Meta, OwnID: w.OwnID, State: state,
+		BodySize: w.Size(), Retries: w.Retries, Kind: w.Kind, Meta: w.Meta, ClientID: w.ClientID, OwnID: w.OwnID, State: state,
 		details: &Details{ServerID: serverID, Finished: now},
 	}
 }

@@ -1,6 +1,9 @@
 package syncer
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/chain"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
@@ -12,34 +15,72 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
+// A turn is how a write came to be sent.
+type turn int
+
+const (
+	inTurn turn = iota
+	direct
+	outOfTurn
+)
+
 // An attempt is one try at delivering a write.
 type attempt struct {
-	write   *queue.Write
-	route   *config.Route
-	options string // for fetch, as JSON
-	flushed bool   // a flush ended its backoff, so it spends no retry
-	job     *loop.Job
+	write    *queue.Write
+	route    *config.Route
+	turn     turn
+	options  string // for fetch, as JSON
+	flushed  bool   // a flush ended its backoff, so it spends no retry
+	repeats  bool   // an earlier attempt may have been applied
+	exposure retry.Exposure
+	job      *loop.Job
 
 	credential account.Credential // of the latest request
+	awaited    bool               // the latest answer was judged for a caller that waits
 	upload     *tus.Upload        // nil for a plain request
 }
 
-func (s *sender) start(w *queue.Write) {
+// noRoute is also how such a write is known when its route is back.
+const noRoute = "No route of the outbox's config covers its URL any more."
+
+func (s *sender) start(w *queue.Write, t turn) {
 	route := s.router.Of(w)
 	if route == nil {
-		s.settler.fail(w, protocol.Rejected, "No route of the outbox's config covers its URL any more.")
+		s.settler.fail(w, protocol.Rejected, noRoute)
+		return
+	} else if s.accounts.StateOf(w, route) == account.Erased {
+		s.settler.fail(w, protocol.AuthFailed, "Its token named nobody, and was erased at sign-out.")
 		return
 	} else if s.ageing.expire(w) {
 		return
 	}
-	a := &attempt{write: w, route: route, flushed: s.delays.TakeFlushed(w), job: s.loop.Begin()}
+	a := &attempt{write: w, route: route, turn: t, flushed: s.delays.TakeFlushed(w), job: s.loop.Begin()}
 	s.queue.Move(w, queue.Running)
-	s.running++
+	if s.running++; t != direct {
+		s.inTurn++
+	}
+	s.accounts.BeginAttempt(w, route)
 	s.delays.Pace(route)
+	if !s.prober.InOutage(route) {
+		s.send(a)
+		return
+	}
+	s.journal.CancelIntent(w)
+	s.prober.FindWayBack(w, route, a.flushed, func(send bool) {
+		if send {
+			s.send(a)
+		} else {
+			s.settler.stillDown(a)
+		}
+	})
+}
+
+func (s *sender) send(a *attempt) {
+	w := a.write
 	s.journal.Intend(w)
-	s.prober.OptionsFor(w, route, func(options string) {
-		if a.options = options; route.Uploads(w) {
-			a.upload = tus.Begin(w, route)
+	s.prober.OptionsFor(w, a.route, func(options string) {
+		if a.options = options; a.route.Uploads(w) {
+			a.upload = tus.Begin(w, a.route)
 			s.uploads++
 			s.continueUpload(a)
 		} else {
@@ -50,11 +91,10 @@ func (s *sender) start(w *queue.Write) {
 
 func (s *sender) sendPlain(a *attempt) {
 	w := a.write
-	writes := s.queue.Account(w.Owner)
-	if next := writes.Lane(w.Lane).Waiting; len(next) > 0 {
+	if next := s.queue.LaneOf(w).Waiting; len(next) > 0 && a.turn != direct {
 		s.bodies.Prefetch(next)
-	} else {
-		s.bodies.Prefetch(writes.All.After(w.Seq))
+	} else if a.turn != direct {
+		s.bodies.Prefetch(s.queue.Account(w.Owner).All.After(w.Seq))
 	}
 	s.bodies.LoadStored(w, func(stored queue.Bytes, err error) {
 		if err != nil {
@@ -67,6 +107,7 @@ func (s *sender) sendPlain(a *attempt) {
 			if s.callers.Waits(w) && w.BodyID == w.Seq && len(edits) == 0 {
 				request.BodyOf = s.callers.Of(w)[0].Caller
 			}
+			a.repeats = w.MaybeApplied
 			s.exchange(a, request, func(answer *host.Answer, v retry.Verdict) { s.settler.settle(a, v, answer) })
 		})
 	})
@@ -81,7 +122,7 @@ func (s *sender) continueUpload(a *attempt) {
 			if result == tus.Gone {
 				s.settler.renewKey(w, a.route)
 			} else if result == tus.Advanced {
-				s.accounts.Accepted(a.credential)
+				s.accounts.Answered(a.credential, host.Done)
 				s.reporter.Announce(w.Owner, protocol.UploadProgress(w, a.upload.Sent()))
 			}
 			if result == tus.Advanced && a.upload.Sent() < w.BodySize {
@@ -108,30 +149,58 @@ func (s *sender) continueUpload(a *attempt) {
 // come to stand in the way meanwhile, the attempt ends and done is not called.
 func (s *sender) exchange(a *attempt, request host.Request, done func(*host.Answer, retry.Verdict)) {
 	w := a.write
+	if a.exposure = s.prober.Expose(a.route); a.exposure.Holds() && s.isExposed(w, a.route) {
+		s.journal.Expose(w)
+	} else {
+		s.journal.Unexpose(w)
+	}
 	s.journal.BeforeSending(w, func(err error) {
-		if err != nil || s.obstacleTo(w).Stands {
+		if err != nil || s.obstacleTo(w).Stands || s.accounts.StateOf(w, a.route) == account.Erased {
 			s.end(a)
 			s.callers.Recheck()
 			return
 		}
-		request.Options, request.Route, request.TimeoutMs = a.options, a.route.Index, a.route.TimeoutFor(request.Body)
-		request.ForCaller = s.callers.Waits(w)
+		request.Route, request.TimeoutMs, request.Patient = a.route.Index, a.route.TimeoutFor(request.Body), !a.route.StatesTimeout
+		if request.Options, request.ForCaller = a.options, w.Awaited; !w.Awaited {
+			request.Options = followingRedirects(a.options)
+		}
 		a.credential = account.Credential{}
 		if queue.Origin(request.URL) == queue.Origin(w.URL) { // an upload's own URL may be elsewhere
-			if a.credential = s.accounts.Credential(a.route); s.accounts.Expired(a.route) {
+			if request.Headers, a.credential = s.accounts.Sign(w, a.route, request.Headers); s.accounts.Expired(a.credential) {
 				s.settler.settle(a, retry.Verdict{Outcome: host.Auth, Problem: "The token has expired."}, nil)
 				return
 			}
-			request.Headers = s.accounts.Sign(a.route, s.accounts.WithOwnToken(request.Headers, w))
 			if a.route.SendHooks {
 				request.HookInput = s.hookInput(w, a.route)
 			}
 		}
 		w.Attempted = true
 		s.log(w, "sending "+request.Method)
-		s.loop.Send(request, func(answer *host.Answer) {
-			done(answer, retry.JudgeWrite(w, len(s.queue.Group(w)) > 1, a.route, answer, s.loop.Now()))
+		s.watchdog.send(a, request, func(answer *host.Answer) {
+			s.prober.SawAnswer(a.route, answer)
+			s.prober.SawEcho(w, a.route, answer)
+			s.judge(a, answer, func(v retry.Verdict) { done(answer, v) })
 		})
+	})
+}
+
+// followingRedirects is for a write that nobody waits for. Where a redirect ends is evidence of what became of it.
+func followingRedirects(options string) string {
+	for _, mode := range []string{"manual", "error"} {
+		options = strings.Replace(options, `"redirect":"`+mode+`"`, `"redirect":"follow"`, 1)
+	}
+	return options
+}
+
+func (s *sender) judge(a *attempt, answer *host.Answer, done func(retry.Verdict)) {
+	w := a.write
+	replacedPUT := w.Method == "DELETE" && slices.ContainsFunc(s.queue.Group(w), func(other *queue.Write) bool { return other.Method == "PUT" })
+	a.awaited = w.Awaited
+	s.prober.JudgeWrite(retry.Case{
+		Write: w, Route: a.route, Answer: answer, Awaited: w.Awaited, ReplacedPUT: replacedPUT, Exposure: a.exposure,
+	}, func(v retry.Verdict) {
+		s.watchdog.withdrawExposures()
+		done(v)
 	})
 }
 
@@ -139,7 +208,10 @@ func (s *sender) exchange(a *attempt, request host.Request, done func(*host.Answ
 func (s *sender) end(a *attempt) {
 	w := a.write
 	a.job.End()
-	s.running--
+	if s.running--; a.turn != direct {
+		s.inTurn--
+	}
+	s.accounts.EndAttempt(w)
 	s.journal.CancelIntent(w)
 	if a.upload != nil {
 		if s.uploads--; w.Attempted {

@@ -4,6 +4,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/journal"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -22,6 +23,7 @@ type backlog struct {
 	stored  int64      // how many writes the checkpoint said there were
 	early   queue.List // caught while loading; they join the queue behind it
 	merged  queue.List
+	exposed queue.List // on the wire when the last worker stopped, and not safe to repeat
 	damaged queue.List
 	waiting []func()
 	// repeats were still being stored when their id turned up in the backlog. They stay repeats if that write leaves.
@@ -59,6 +61,7 @@ func (b *backlog) restore(stored *journal.Stored) {
 	b.cleanup.Restore(notes)
 	b.bodies.ClearStaged(notes)
 	b.accounts.Restore(notes)
+	b.delays.AssignOrigins(b.accounts.Owner())
 	for _, prefix := range b.stats.DeliveredRoutes() {
 		b.prober.SawDelivery(prefix)
 	}
@@ -95,6 +98,15 @@ func (b *backlog) loadWrite(row queue.Row) {
 	if b.journal.MayHaveSent(w.Seq) && w.State == queue.Queued && !w.MaybeApplied {
 		w.Attempted, w.MaybeApplied = true, true
 		b.journal.Save(w)
+	}
+	if b.journal.WasExposed(w.Seq) && w.State == queue.Queued {
+		if w.Reached = true; w.Method != "DELETE" {
+			b.exposed = append(b.exposed, w)
+		}
+		b.journal.Save(w)
+	}
+	if w.Details().InOutage && w.State == queue.Queued && b.router.Of(w) != nil {
+		b.prober.AssumeOutage(b.router.Of(w))
 	}
 	b.admit(w)
 }
@@ -134,9 +146,17 @@ func (b *backlog) finish() {
 		b.queue.Change(w, func() { w.State = queue.Queued })
 		b.settler.fail(w, protocol.Unreadable, "The write that it was merged into is damaged.")
 	}
+	for _, w := range b.exposed {
+		if b.queue.Contains(w) && w.State.Waiting() {
+			b.settler.fail(w, protocol.Unconfirmed, retry.StoppedOnTheWire)
+		}
+	}
 	b.reported = journal.Spans(nil).With(b.damaged)
 	b.loaded, b.repeats = true, map[*queue.Write]bool{}
 	b.journal.BacklogLoaded()
+	b.accounts.BacklogLoaded()
+	b.settler.tokenArrived()
+	b.requeueRouted()
 	b.ageing.rescan()
 	for _, w := range b.early {
 		if w.State != queue.Storing {
@@ -148,10 +168,21 @@ func (b *backlog) finish() {
 		}
 	}
 	waiting := b.waiting
-	b.early, b.merged, b.damaged, b.waiting = nil, nil, nil, nil
+	b.early, b.merged, b.damaged, b.exposed, b.waiting = nil, nil, nil, nil, nil
 	b.callers.Recheck()
 	for _, run := range waiting {
 		run()
+	}
+}
+
+// requeueRouted lets the writes go on whose route was removed from the config, and is back.
+func (b *backlog) requeueRouted() {
+	for _, owner := range b.accounts.Owners() {
+		for _, w := range b.queue.Account(owner).ByState[queue.Failed].Copy() {
+			if w.Details().Error == noRoute && b.router.Of(w) != nil {
+				b.settler.requeue(w)
+			}
+		}
 	}
 }
 

@@ -47,6 +47,8 @@ func (c commands) handlerOf(messageType string) (handle handler, needsBacklog bo
 		return c.getRequest, true
 	case "RETRY_REQUEST":
 		return c.retry, true
+	case "CONFIRM_REQUEST":
+		return c.confirm, true
 	case "DISCARD_REQUEST":
 		return c.discard, true
 	case "GET_STATUS":
@@ -101,6 +103,7 @@ func (c commands) wake(m host.Message) *protocol.Refusal {
 func (c commands) flush(m host.Message) *protocol.Refusal {
 	c.delays.Flush()
 	c.accounts.Flush()
+	c.sender.retryAside()
 	c.puller.Want()
 	c.reporter.AwaitComplete(m.Reply)
 	return nil

@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -8,15 +9,19 @@ import (
 // shortPaceMs is the longest pause between paced sends that a flush, and the worker, stay for.
 const shortPaceMs = 10_000
 
-// The sender chooses the writes to send, and makes the attempts.
+// The sender chooses the writes to send, and makes the attempts. Direct writes, whose callers wait while nothing
+// is queued in their lane, go side by side. Otherwise a lane sends one write at a time.
 //
-// A write goes out only once the journal has the intent to send it. That costs no commit of its own, because the
-// intent is added as the write is stored, or as the one before it starts. So recording one delivery overlaps the
-// next send, and the one after that waits for the record.
+// A write goes out only once the journal has the intent to send it. That intent is added as the write is stored.
+// For a write that is safe to repeat it may also be added as the one before it starts, so that recording one
+// delivery overlaps the next send. Any other write gets a commit of its own, since after a crash we must know
+// whether that very write was on the wire.
 type sender struct {
 	*parts
-	running, uploads int64
-	pacing           bool // a write is waiting out a short minIntervalMs
+	running, inTurn, uploads int64
+	pacing                   bool // a write is waiting out a short minIntervalMs
+	wantsToken               bool
+	cursors                  map[*queue.Lane]cursor
 }
 
 func (s *sender) isSending() bool { return s.running > 0 }
@@ -27,30 +32,72 @@ func (s *sender) isPushing() bool { return s.running > s.uploads }
 
 // dispatch starts every attempt that may start. It reports whether a write is waiting for a token.
 func (s *sender) dispatch() (wantsToken bool) {
-	s.pacing = false
-	mayGo := func(w *queue.Write) bool {
-		o := s.obstacleTo(w)
-		wantsToken = wantsToken || o.WantsToken()
-		s.pacing = s.pacing || o.Reason == "" && o.Until > 0 && o.Until-s.loop.Now() <= shortPaceMs
-		return !o.Stands && !s.callers.InHook().Contains(w)
-	}
-	for s.running < s.config.Concurrency {
-		w := s.queue.Next(s.accounts.Owner(), mayGo)
+	s.pacing, s.wantsToken = false, false
+	s.startDirect()
+	s.startOutOfTurn()
+	for s.inTurn < s.config.Concurrency {
+		w := s.queue.Next(s.accounts.Owner(), s.mayGo)
 		if w == nil || !s.accounts.Verified() {
 			break
 		}
-		s.start(w)
+		s.start(w, inTurn)
 	}
 	s.updateIntents()
-	return wantsToken
+	return s.wantsToken
+}
+
+func (s *sender) mayGo(w *queue.Write) bool {
+	o := s.obstacleTo(w)
+	s.wantsToken = s.wantsToken || o.WantsToken() && w.Owner == s.accounts.Owner()
+	s.pacing = s.pacing || o.Reason == "" && o.Until > 0 && o.Until-s.loop.Now() <= shortPaceMs
+	return !o.Stands && !s.callers.InHook().Contains(w)
+}
+
+func (s *sender) startDirect() {
+	if len(s.callers.Waiting()) == 0 {
+		return
+	}
+	for _, w := range s.queue.Direct() {
+		// On a route that states its lane, another account's write goes only when nothing of it is being sent.
+		route, lane := s.router.Of(w), s.queue.LaneOf(w)
+		inOrder := route == nil || route.Ordered && (len(lane.Running) > 0 || lane.Waiting[0] != w || w.Owner == s.accounts.Owner())
+		if !inOrder && lane.IsDirect() && s.queue.IsReady(w) && s.mayGo(w) && (w.Owner != s.accounts.Owner() || s.accounts.Verified()) {
+			s.start(w, direct)
+		}
+	}
+}
+
+func (s *sender) startOutOfTurn() {
+	var passing queue.List
+	for _, lane := range s.writes().Lanes() {
+		if len(lane.Running) > 0 {
+			continue
+		}
+		if w := s.outOfTurn(lane); w != nil && w != lane.Waiting[0] {
+			passing = append(passing, w)
+		}
+	}
+	for _, w := range passing {
+		if s.inTurn < s.config.Concurrency && s.queue.IsReady(w) && s.mayGo(w) && s.accounts.Verified() {
+			s.queue.LaneOf(w).Waiting[0].EditDetails().Yields = false
+			s.start(w, outOfTurn)
+		}
+	}
+}
+
+// isExposed reports whether a crash while w is on the wire must be known as such: to keep it from being repeated,
+// or to take a 404 to a DELETE for its delivery.
+func (s *sender) isExposed(w *queue.Write, route *config.Route) bool {
+	return w.Method == "DELETE" || !s.prober.SafeToRepeat(w, route)
 }
 
 // updateIntents adds one for the write behind each that is being sent, and cancels those that no longer hold.
 func (s *sender) updateIntents() {
-	writes := s.writes()
-	for _, running := range writes.ByState[queue.Running] {
-		if next := writes.Lane(running.Lane).Waiting.First(); next != nil && next.State == queue.Queued && !next.Locked {
-			s.journal.Intend(next)
+	for _, lane := range s.writes().Lanes() {
+		if next := lane.Waiting.First(); len(lane.Running) == 1 && next != nil && next.State == queue.Queued && !next.Locked {
+			if route := s.router.Of(next); route != nil && next.Seq > lane.Running[0].Seq && !s.isExposed(next, route) {
+				s.journal.Intend(next)
+			}
 		}
 	}
 	for _, w := range s.journal.Intended().Copy() {
@@ -64,16 +111,24 @@ func (s *sender) isNext(w *queue.Write) bool {
 	if !s.queue.Contains(w) || w.State != queue.Queued {
 		return s.queue.Contains(w) && (w.State == queue.Running || w.State == queue.Storing)
 	}
-	lane := s.queue.Account(w.Owner).Lane(w.Lane)
-	return lane.Waiting[0] == w && (lane.Running != nil || w.Locked)
+	lane := s.queue.LaneOf(w)
+	return lane.Waiting[0] == w && (len(lane.Running) > 0 || w.Locked) && !s.journal.IsExposed(w)
 }
 
 // intendIfNext adds the intent to the commit that stores a write, if it is likely to go out right after.
-func (s *sender) intendIfNext(w *queue.Write) {
-	if !s.queue.Contains(w) || len(w.Parents) > 0 || int64(len(s.journal.Intended())) >= 2*s.config.Concurrency {
+func (s *sender) intendIfNext(w *queue.Write, route *config.Route) {
+	if !s.queue.Contains(w) || len(w.Parents) > 0 || s.prober.InOutage(route) || s.queue.WouldBlock(w) || s.obstacleTo(w).Stands {
 		return
 	}
-	if s.queue.Account(w.Owner).Lane(w.Lane).Waiting[0] == w && !s.obstacleTo(w).Stands {
+	lane, exposed := s.queue.LaneOf(w), s.isExposed(w, route)
+	first := lane.Waiting[0] == w && int64(len(s.journal.Intended())) < 2*s.config.Concurrency
+	atOnce := lane.IsDirect() && !route.Ordered && route.MinIntervalMs == 0 || first && len(lane.Running) == 0 && s.inTurn < s.config.Concurrency
+	switch {
+	case exposed && atOnce && len(w.Mentions) == 0 && !s.config.ChecksAccount:
+		if s.journal.Intend(w); s.prober.Expose(route).Holds() {
+			s.journal.Expose(w)
+		}
+	case !exposed && (atOnce || first):
 		s.journal.Intend(w)
 	}
 }
@@ -96,15 +151,50 @@ func (s *sender) whyQueued(w *queue.Write) string {
 	if reason := s.obstacleTo(w).Reason; reason != "" {
 		return reason
 	}
-	if lane := s.queue.Account(w.Owner).Lane(w.Lane); lane != nil && lane.Running == nil && lane.Waiting[0].Seq < w.Seq {
-		if reason := s.obstacleTo(lane.Waiting[0]).Reason; reason != "" {
+	if first := s.firstAhead(w); first != nil {
+		if reason := s.obstacleTo(first).Reason; reason != "" {
 			return reason
 		}
 	}
-	// A block behind a write whose own caller still waits will be over as soon as that one is answered.
-	blocked := w.State == queue.Blocked && (len(w.Parents) > 0 || !s.callers.Waits(w.Blocker()))
-	if blocked || s.backlog.isLong() {
+	if w.State == queue.Blocked && !s.isBehindCallers(w) || s.backlog.isLong() {
 		return protocol.Waiting
 	}
 	return ""
+}
+
+// firstAhead is the queued write that has to go before w can, if that is not under way.
+func (s *sender) firstAhead(w *queue.Write) *queue.Write {
+	lane := s.queue.LaneOf(w)
+	if lane == nil || lane.IsDirect() || len(lane.Waiting) == 0 {
+		return nil
+	}
+	first := lane.Waiting[0]
+	if len(lane.Running) > 0 && lane.Running[0].Seq < first.Seq {
+		return nil
+	} else if s.obstacleTo(first).WantsToken() && w.Owner == s.accounts.Owner() {
+		first = s.firstWithToken(lane)
+	}
+	if first == nil || first.Seq >= w.Seq || first.State != queue.Queued {
+		return nil
+	}
+	return first
+}
+
+// isBehindCallers reports whether all that block w have callers waiting, so that it is free once they are answered.
+func (s *sender) isBehindCallers(w *queue.Write) bool {
+	for _, id := range w.Parents {
+		if parent := s.queue.Get(id); parent == nil || !parent.Awaited {
+			return false
+		}
+	}
+	return w.Blocker() == nil || w.Blocker().Awaited
+}
+
+// mayWaitLonger reports whether w's caller should wait past the default respondWithinMs. A slow answer is no outage.
+func (s *sender) mayWaitLonger(w *queue.Write) bool {
+	route, lane := s.router.Of(w), s.queue.LaneOf(w)
+	if route == nil || route.StatesRespondWithin || !s.prober.IsAlive(route) {
+		return false
+	}
+	return w.State == queue.Running || (lane == nil || lane.IsDirect()) && route.MinIntervalMs == 0
 }

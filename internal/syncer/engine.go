@@ -5,7 +5,7 @@
 // and its store, runs inside Step. Memory changes first and the journal follows. Nothing is sent, and nobody is
 // told, until the journal has stored what that relies on.
 //
-// A write passes through intake.go, link.go, dispatch.go, attempt.go and settle.go.
+// A write passes through intake.go, link.go, dispatch.go, attempt.go, and settle.go or backoff.go.
 package syncer
 
 import (
@@ -62,6 +62,7 @@ type parts struct {
 	linker    *linker
 	merger    *merger
 	sender    *sender
+	watchdog  *watchdog
 	settler   *settler
 	ageing    *ageing
 	handovers *handovers
@@ -74,11 +75,11 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 		config: &c, settings: config.NewSettings(c.Retry), router: config.Router{Routes: c.Routes, Match: h.RouteOf},
 		host: h, loop: loop.New(h), queue: queue.New(),
 	}
-	p.backlog, p.intake, p.linker, p.merger = &backlog{parts: p}, &intake{parts: p}, &linker{p}, &merger{p}
-	p.sender, p.settler, p.handovers, p.status = &sender{parts: p}, &settler{p}, &handovers{parts: p}, &status{parts: p}
+	p.backlog, p.intake, p.linker, p.merger = &backlog{parts: p}, &intake{parts: p, warned: map[string]bool{}}, &linker{p}, &merger{p}
+	p.sender, p.settler, p.handovers, p.status = &sender{parts: p, cursors: map[*queue.Lane]cursor{}}, &settler{parts: p}, &handovers{parts: p}, &status{parts: p}
 
 	p.journal = journal.New(store, p.loop, h.Text, journal.Events{Failing: p.storageFailing, Wiped: p.storageWiped})
-	p.ageing = newAgeing(p)
+	p.ageing, p.watchdog = newAgeing(p), &watchdog{parts: p}
 	p.bodies = body.NewStore(p.journal, h)
 	p.receipts = receipt.New(p.loop, p.journal)
 	p.outcomes, p.stats = report.NewOutcomes(p.loop, p.journal), report.NewStats(p.journal)
@@ -87,18 +88,18 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 		return []queue.List{p.callers.InHook(), p.callers.Waiting()}
 	})
 	p.callers = callers.New(p.loop, p.queue, callers.Rules{
-		WhyQueued: p.sender.whyQueued, HookInput: p.queuedHookInput, Answered: p.redispatch.Answered,
+		WhyQueued: p.sender.whyQueued, MayWaitLonger: p.sender.mayWaitLonger, HookInput: p.queuedHookInput, Answered: p.answered,
 		Released: func(w *queue.Write, reason string) { p.log(w, "queued: "+reason) },
 	})
 	p.delays = retry.NewDelays(p.loop, p.journal, p.settings, h.Random, p.callers.Recheck)
-	p.prober = retry.NewProber(p.loop, p.journal, p.delays)
+	p.prober = retry.NewProber(p.loop, p.journal, p.delays, func() int64 { return p.accounts.Owner() })
 	p.accounts = account.New(p.config, p.loop, p.journal, p.delays, account.Events{
-		Switched: p.accountSwitched, Changed: p.callers.Recheck, Problem: p.reporter.SetLastError,
+		Switched: p.accountSwitched, Changed: p.callers.Recheck, NewToken: p.settler.tokenArrived, Problem: p.reporter.SetLastError,
 	})
 	p.gate = gate.New(p.loop, p.journal, p.settings, p.accounts, p.delays)
 	p.puller = pull.New(pull.Needs{
 		Config: p.config, Router: p.router, Loop: p.loop, Journal: p.journal, Delays: p.delays,
-		Accounts: p.accounts, Gate: p.gate, Outcomes: p.outcomes, Reporter: p.reporter,
+		Prober: p.prober, Accounts: p.accounts, Gate: p.gate, Outcomes: p.outcomes, Reporter: p.reporter,
 	})
 	p.cleanup = tus.NewCleanup(tus.Needs{
 		Router: p.router, Loop: p.loop, Journal: p.journal, Delays: p.delays, Prober: p.prober, Accounts: p.accounts, Gate: p.gate,
@@ -161,7 +162,7 @@ func (e *Engine) advance() {
 func (e *Engine) startWork() {
 	e.intake.resumeRepeats()
 	e.handovers.carryOut()
-	e.accounts.EraseUnusedTokens()
+	e.settler.retryWithNewToken()
 	e.ageing.expireOldWrites()
 	wantsToken := e.sender.dispatch()
 	e.cleanup.AskIfDue()
@@ -194,6 +195,13 @@ func (p *parts) accountSwitched() {
 	p.reporter.SwitchTo(p.accounts.Owner())
 	p.puller.AccountSwitched()
 	p.ageing.rescan()
+}
+
+func (p *parts) answered(w *queue.Write) {
+	p.redispatch.Answered(w)
+	if !p.callers.Waits(w) {
+		p.queue.SetQueued(w)
+	}
 }
 
 // writes are those of the signed-in account.

@@ -24,6 +24,12 @@ func (in *intake) enqueue(m host.Message) *protocol.Refusal {
 	if m.BodyType != "" && fields.Headers.Get("content-type") == "" {
 		fields.Headers = fields.Headers.With("content-type", m.BodyType)
 	}
+	choice, reason, err := judgeHeaders(m.URL, &fields.Headers)
+	if err != nil {
+		return protocol.BadMessage(err.Error())
+	} else if reason != "" {
+		return notStorable(reason)
+	}
 	if !fields.OwnID {
 		fields.ID = receipt.Tag(fields.ID)
 	}
@@ -39,7 +45,7 @@ func (in *intake) enqueue(m host.Message) *protocol.Refusal {
 		return in.joinSameID(w, first, c)
 	}
 	a := in.takePlace(w, c, 0)
-	a.body = m.Body
+	a.body, a.choice = m.Body, choice
 	check := func() { in.checkIDs(a, fields.OwnID || fields.Repeat) }
 	if len(w.Parents) > 0 {
 		in.backlog.whenLoaded(check)

@@ -8,6 +8,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/callers"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
@@ -25,7 +26,8 @@ type intake struct {
 	*parts
 	reading  []*arrival // caught, and waiting for their bodies
 	watching bool
-	repeats  []repeat // see joinSameKey
+	repeats  []repeat        // see joinSameKey
+	warned   map[string]bool // the paths that the console has been told are not stored
 }
 
 // An arrival is a write that has yet to be stored or refused.
@@ -34,16 +36,28 @@ type arrival struct {
 	route    *config.Route
 	body     queue.Bytes
 	fetch    *host.Incoming // nil for an ENQUEUE
-	hasRoom  bool           // the outbox was not full when it came
-	caughtAt int64          // steady
+	choice   inspect.Choice
+	hasRoom  bool  // the outbox was not full when it came
+	caughtAt int64 // steady
 	job      *loop.Job
 }
 
 // catch fixes a write's place at once, since bodies finish reading in any order.
 func (in *intake) catch(request host.Incoming) {
-	w := in.newWrite(request, receipt.Tag(in.host.NewID()))
+	choice, reason, err := judgeHeaders(request.URL, &request.Headers)
+	if err != nil {
+		problem := protocol.BadHeader(err.Error())
+		request.Caller.Refuse(problem.Code, problem.Message, false)
+		return
+	}
+	claimed := request
+	if reason != "" { // its own token may be a refresh token or a password, and must not be taken for the account's
+		claimed.Headers = claimed.Headers.Without("authorization")
+	}
+	w := in.newWrite(claimed, receipt.Tag(in.host.NewID()))
+	w.Awaited = in.router.Of(w).RespondWithinMs > 0
 	a := in.takePlace(w, request.Caller, in.router.Of(w).RespondWithinMs)
-	a.fetch = &request
+	a.fetch, a.choice = &request, choice
 	in.reading = append(in.reading, a)
 	request.Read(func(bytes queue.Bytes, err error) {
 		if i := slices.Index(in.reading, a); i >= 0 {
@@ -53,11 +67,23 @@ func (in *intake) catch(request host.Incoming) {
 		}
 		if a.body = bytes; err != nil {
 			in.refuse(a, protocol.UnreadableBody(err))
+		} else if reason != "" {
+			in.mustNotStore(a, reason)
 		} else {
 			in.store(a)
 		}
 	})
 	in.watchReading()
+}
+
+// judgeHeaders takes the Outbox header out. The reason is empty unless the request is known not to be stored.
+func judgeHeaders(url string, headers *queue.Headers) (choice inspect.Choice, reason inspect.Reason, err error) {
+	if choice, *headers, err = inspect.ReadChoice(*headers); choice == inspect.Skip {
+		reason = inspect.Skipped
+	} else if choice == inspect.Undecided {
+		reason = inspect.Request(url, *headers)
+	}
+	return choice, reason, err
 }
 
 // watchReading lets a lane go on past a body that is still streaming in after timeoutMs. Like a blocked write,
@@ -88,8 +114,7 @@ func (in *intake) newWrite(request host.Incoming, id queue.ID) *queue.Write {
 		Method: request.Method, URL: request.URL, Headers: request.Headers, Options: request.Options,
 		Lane: cmp.Or(request.Lane, route.DefaultLane()), Priority: route.Priority, Mentions: queue.URLMentions(request.URL),
 	}
-	w.Owner = in.accounts.AuthorOf(route, w.Headers.Get("authorization"))
-	in.accounts.TakeTokenOut(w, route)
+	in.accounts.Claim(w, route)
 	w.Key = w.Headers.Get(route.KeyHeader)
 	w.AppKey = w.Key != ""
 	in.queue.Intern(w)
@@ -115,22 +140,41 @@ func (in *intake) store(a *arrival) {
 			return
 		}
 		w.Fingerprint, a.body = fingerprint, bytes
-		in.unlessRepeat(a, func() { in.stage(a) })
+		in.inspect(a)
 	})
 }
 
-func (in *intake) stage(a *arrival) {
+func (in *intake) inspect(a *arrival) {
 	w := a.write
-	if !a.hasRoom {
-		in.cannotStore(a, protocol.QueueFull)
+	draft := in.newDraft(w, w.Seq, a.body, w.Headers)
+	draft.Inspect(a.route.IDName(), func(reason inspect.Reason, problem *protocol.Refusal) {
+		if reason != "" && a.choice != inspect.Store {
+			in.mustNotStore(a, reason)
+			return
+		}
+		in.unlessRepeat(a, func() {
+			if in.queue.Contains(w) {
+				in.queue.Change(w, func() { draft.AttachTo(w) })
+			} else {
+				draft.AttachTo(w)
+			}
+			if !a.hasRoom {
+				problem = protocol.QueueFull
+			}
+			in.stage(a, draft, problem)
+		})
+	})
+}
+
+func (in *intake) stage(a *arrival, draft *body.Draft, problem *protocol.Refusal) {
+	if problem != nil {
+		in.cannotStore(a, problem)
 		return
 	}
-	draft := in.newDraft(w, w.Seq, a.body, w.Headers)
 	draft.StageAllButLast(func(problem *protocol.Refusal) {
 		if problem != nil {
 			in.cannotStore(a, problem)
 		} else {
-			draft.AttachTo(w)
 			in.insert(a, draft)
 		}
 	})
@@ -148,11 +192,9 @@ func (in *intake) insert(a *arrival, draft *body.Draft) {
 	w := a.write
 	if in.backlog.loaded {
 		in.linker.findParents(w)
-		in.sender.intendIfNext(w)
+		in.sender.intendIfNext(w, a.route)
 	}
-	if a.route.Cookie {
-		in.accounts.EnsureSaved()
-	}
+	in.accounts.WillStore(w)
 	in.journal.Insert(func() []queue.Op {
 		if in.backlog.isRepeat(w) {
 			return nil
@@ -168,6 +210,9 @@ func (in *intake) insert(a *arrival, draft *body.Draft) {
 		}
 		a.job.End()
 		in.accept(w)
+		if !in.gate.Paused() {
+			in.prober.Recheck(a.route)
+		}
 		if in.journal.Intended().Contains(w) || in.callers.Waits(w) {
 			draft.Cache()
 		}

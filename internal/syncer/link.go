@@ -21,7 +21,7 @@ func (l *linker) findParents(w *queue.Write) {
 
 // link works out what a stored write depends on, and makes it Queued, Blocked or Failed.
 func (l *linker) link(w *queue.Write) {
-	if len(w.Mentions)+len(w.Parents) == 0 {
+	if l.queue.FindCreates(w); len(w.Mentions)+len(w.Parents) == 0 {
 		if w.State.Waiting() {
 			l.queue.Requeue(w)
 			l.merger.coalesce(w)

@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -115,11 +116,17 @@ func (m *merger) stageMerged(old, w *queue.Write, done func(*body.Draft)) {
 				return
 			}
 			draft := m.newDraft(w, m.journal.NextSeq(), m.host.Text(merged), w.Headers)
-			draft.StageAll(func(problem *protocol.Refusal) {
+			draft.Inspect("", func(_ inspect.Reason, problem *protocol.Refusal) {
 				if problem != nil {
-					draft = nil
+					done(nil)
+					return
 				}
-				done(draft)
+				draft.StageAll(func(problem *protocol.Refusal) {
+					if problem != nil {
+						draft = nil
+					}
+					done(draft)
+				})
 			})
 		})
 	})

@@ -1,13 +1,18 @@
 package syncer
 
 import (
+	"cmp"
+	"strings"
+
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-// What the app can do about a write: retry it, perhaps corrected, or discard it.
+// What the app can do about a write: retry it, perhaps corrected, confirm that it has arrived, or discard it.
 
 // find gives the write that a message names, or the one that it was merged into. It is nil unless it is in the
 // queue and the signed-in account's.
@@ -42,6 +47,7 @@ func (c commands) discard(m host.Message) *protocol.Refusal {
 		c.reporter.Failed(w, c.queue.Group(w), protocol.Response{})
 		c.settler.passOnVersion(w, w.Details().Version)
 		c.cleanup.Drop(w)
+		c.delays.Discarded(w)
 		c.settler.remove(w, queue.Discarded, "")
 		if len(c.writes().All) == 0 {
 			c.reporter.SetLastError("")
@@ -49,6 +55,53 @@ func (c commands) discard(m host.Message) *protocol.Refusal {
 	}
 	c.journal.FlushFrees(protocol.Confirm(m.Reply))
 	return nil
+}
+
+func (c commands) confirm(m host.Message) *protocol.Refusal {
+	target, w, problem := c.find(m)
+	var fields protocol.Confirmation
+	switch problem = cmp.Or(problem, protocol.Parse(m, fields.Read)); {
+	case problem != nil:
+		return problem
+	case w == nil && !target.Repeat:
+		return protocol.NotFound(target.ID)
+	case w == nil:
+	case w.State != queue.Failed || w.Details().Reason != protocol.Unconfirmed:
+		return wrongState(w, "only an unconfirmed write can be confirmed")
+	default:
+		c.log(w, "confirmed")
+		c.reporter.Delivered(w, c.queue.Group(w), protocol.NoResponse, fields.ServerID)
+		c.reporter.SetLastError("")
+		c.settler.remove(w, queue.Done, fields.ServerID)
+	}
+	c.journal.Flush(protocol.Confirm(m.Reply))
+	return nil
+}
+
+// A correction is what a RETRY_REQUEST makes of a write.
+type correction struct {
+	protocol.Correction
+	url    string
+	choice inspect.Choice
+}
+
+func (c commands) readCorrection(w *queue.Write, m host.Message) (fix correction, problem *protocol.Refusal) {
+	fix.Headers, fix.url = w.Headers, cmp.Or(m.URL, w.URL)
+	if problem = protocol.Parse(m, fix.Read); problem != nil {
+		return fix, problem
+	}
+	choice, reason, err := judgeHeaders(fix.url, &fix.Headers)
+	switch fix.choice = choice; {
+	case err != nil:
+		return fix, protocol.BadMessage(err.Error())
+	case fix.url == w.URL:
+		return fix, nil
+	case c.host.RouteOf(fix.url, w.Method) < 0:
+		return fix, protocol.NoRoute(fix.url)
+	case reason != "":
+		return fix, notStorable(reason)
+	}
+	return fix, c.checkMentions(w, queue.URLMentions(fix.url))
 }
 
 func (c commands) retry(m host.Message) *protocol.Refusal {
@@ -66,8 +119,8 @@ func (c commands) retry(m host.Message) *protocol.Refusal {
 	case w.URL == "" || w.Details().Reason == protocol.Unreadable && m.Body == nil:
 		return wrongState(w, "is damaged: send it again with its body, or discard it")
 	}
-	correction := protocol.Correction{Headers: w.Headers}
-	if problem := protocol.Parse(m, correction.Read); problem != nil {
+	correction, problem := c.readCorrection(w, m)
+	if problem != nil {
 		return problem
 	}
 	if m.Body == nil {
@@ -85,7 +138,7 @@ func (c commands) retry(m host.Message) *protocol.Refusal {
 	return nil
 }
 
-func (c commands) retryWithBody(w *queue.Write, correction protocol.Correction, m host.Message) {
+func (c commands) retryWithBody(w *queue.Write, correction correction, m host.Message) {
 	switched, bodyID, job := c.accounts.Watch(), w.BodyID, c.loop.Begin()
 	finish := func(draft *body.Draft, problem *protocol.Refusal) {
 		job.End()
@@ -109,7 +162,16 @@ func (c commands) retryWithBody(w *queue.Write, correction protocol.Correction, 
 			return
 		}
 		draft := c.newDraft(w, c.journal.NextSeq(), m.Body, correction.Headers)
-		draft.StageAll(func(problem *protocol.Refusal) { finish(draft, problem) })
+		draft.Inspect(cmp.Or(c.router.Of(w), new(config.Route)).IDName(), func(reason inspect.Reason, problem *protocol.Refusal) {
+			if reason != "" && correction.choice != inspect.Store {
+				problem = notStorable(reason)
+			}
+			if problem != nil {
+				finish(nil, problem)
+			} else {
+				draft.StageAll(func(problem *protocol.Refusal) { finish(draft, problem) })
+			}
+		})
 	})
 }
 
@@ -124,7 +186,12 @@ func (c commands) checkMentions(w *queue.Write, mentions []queue.Mention) *proto
 }
 
 // correct requeues a stuck write. The draft is nil if its body stays the same.
-func (c commands) correct(w *queue.Write, correction protocol.Correction, draft *body.Draft) {
+func (c commands) correct(w *queue.Write, correction correction, draft *body.Draft) {
+	moved := correction.url != w.URL
+	if moved {
+		c.cleanup.Drop(w)
+		c.queue.SetURL(w, correction.url)
+	}
 	route, old := c.router.Of(w), w.Headers
 	c.accounts.Release(w)
 	w.Headers = correction.Headers
@@ -138,8 +205,10 @@ func (c commands) correct(w *queue.Write, correction protocol.Correction, draft 
 		c.linker.replaceBody(w, draft)
 	}
 	// The server may have filed its refusal under the old key, and would only repeat it.
-	if route != nil && (draft != nil || !w.MaybeApplied) {
-		w.Attempted, w.MaybeApplied = false, false
+	// A 412 shows that no attempt was applied. Format 1 kept the status only in the error.
+	failedPrecondition := d.Status == 412 || strings.HasPrefix(d.Error, "The server answered 412.")
+	if route != nil && (draft != nil || moved || failedPrecondition || !w.MaybeApplied) {
+		w.Attempted, w.MaybeApplied, w.Reached = false, false, false
 		c.settler.renewKey(w, route)
 		if chosen := headers.Get(route.KeyHeader); chosen != "" && chosen != old.Get(route.KeyHeader) {
 			c.queue.Change(w, func() { w.Key, w.AppKey, w.Headers = chosen, true, headers })

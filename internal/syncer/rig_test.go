@@ -75,13 +75,14 @@ func (r *rig) until(done func() bool) {
 	}
 }
 
-func (r *rig) Send(sent host.Request, done func(*host.Answer)) {
+func (r *rig) Send(sent host.Request, done func(*host.Answer)) (abort func()) {
 	r.requests = append(r.requests, request{sent, r.Clock.Steady})
 	answer := ok(`{"id":7}`)
 	if r.serve != nil {
 		answer = r.serve(sent)
 	}
 	r.Later(10, func() { done(&answer) })
+	return func() {}
 }
 
 func ok(body string) host.Answer { return host.Answer{Status: 200, Body: fake.Chunk(body)} }
@@ -101,6 +102,7 @@ func (r *rig) answerWith(answers ...host.Answer) {
 
 func (r *rig) Announce(events []string) { r.events = append(r.events, events...) }
 func (r *rig) AnyPage(done func(bool))  { r.Later(1, func() { done(true) }) }
+func (r *rig) Warn(string)              {}
 func (r *rig) Log(string)               {}
 
 func (r *rig) Ask(hook host.Hook, argument string, _ int64, done func(string, error)) {

@@ -13,39 +13,108 @@ import (
 )
 
 // The settler acts on what an attempt came to: the write leaves, is tried again, or is kept for the app.
-type settler struct{ *parts }
+type settler struct {
+	*parts
+	newToken bool // see retryWithNewToken
+}
 
 // settle ends an attempt. The answer is nil if nothing was sent.
 func (s *settler) settle(a *attempt, v retry.Verdict, answer *host.Answer) {
+	w := a.write
+	if !v.Final() {
+		answer.Consume(func() { s.afterUnexposing(w, v, func() { s.conclude(a, v, answer, false) }) })
+		return
+	}
+	s.callers.CheckPresent(w, func(direct bool) {
+		again := func() { s.settle(a, v, answer) }
+		// Others may need the id or the version in the answer, though its caller gets it too.
+		needed := v.Outcome == host.Done && (w.NeedsReceipt || a.route.ChainFrom != "" && s.queue.NextToResource(w) != nil)
+		switch {
+		case !direct && a.awaited && v.Outcome == host.Done && a.upload == nil: // a queued write needs more evidence
+			s.sender.judge(a, answer, func(v retry.Verdict) { s.settle(a, v, answer) })
+		case !direct && answer.Reader != nil:
+			answer.Consume(again)
+		case needed && !answer.HasRead(host.MaxAnswerBytes):
+			answer.Peek(host.MaxAnswerBytes, again)
+		default:
+			s.conclude(a, v, answer, direct)
+		}
+	})
+}
+
+// afterUnexposing waits until the disk knows that w has not probably reached the server. A page that has been told
+// "queued" may be closed at once, and the worker with it.
+func (s *settler) afterUnexposing(w *queue.Write, v retry.Verdict, done func()) {
+	if !s.journal.IsExposed(w) || v.Reached || !w.Awaited {
+		done()
+		return
+	}
+	s.journal.Unexpose(w)
+	s.journal.FlushFrees(func(error) { done() })
+}
+
+func (s *settler) conclude(a *attempt, v retry.Verdict, answer *host.Answer, direct bool) {
 	w := a.write
 	s.log(w, string(v.Outcome)+": "+v.Problem)
 	s.stats.CountAttempt(w.Owner, a.route.Prefix, v.Outcome)
 	s.delays.Pace(a.route)
 	s.puller.SawAttempt()
-	if v.Outcome != host.Auth && !v.Network {
-		s.accounts.Accepted(a.credential)
+	if v.Outcome != host.Auth && !v.Network && answer != nil {
+		s.accounts.Answered(a.credential, v.Outcome)
 	}
-	if v.Outcome == host.Wait || v.Outcome == host.Retry || v.Outcome == host.Auth {
+	if a.repeats {
+		w.EditDetails().MaybeRepeated = !s.prober.HonoursKey(w, a.route)
+	}
+	if !v.Final() {
 		s.backOff(a, v, answer)
 		return
 	}
-	s.callers.CheckPresent(w, func(direct bool) {
-		s.sender.end(a)
-		if v.Outcome == host.Done {
-			s.deliver(a, answer, direct)
-			return
+	s.sender.end(a)
+	if v.Outcome == host.Done {
+		s.deliver(a, answer, direct)
+		return
+	}
+	s.sender.awaitNextCommit()
+	if w.MaybeApplied, w.Reached = w.MaybeApplied || v.MaybeApplied, w.Reached || v.Reached; direct {
+		s.handBack(w, answer)
+	} else {
+		s.keepRefused(a, v, answer)
+	}
+}
+
+// keepRefused keeps a queued write that the server has not taken, or may not have.
+func (s *settler) keepRefused(a *attempt, v retry.Verdict, answer *host.Answer) {
+	w, reason := a.write, protocol.Rejected
+	// Some servers treat a dead token as a guest's, and answer 404 in place of 401.
+	doubtful := a.credential.Doubtful() || w.Method == "DELETE" && answer.Status == 404 && w.Details().Requeued == 0
+	switch {
+	case v.Unconfirmed:
+		reason = protocol.Unconfirmed
+	case v.Outcome == host.Conflict:
+		reason = protocol.Conflict
+	case !v.MaybeApplied && !a.route.Cookie && (doubtful || a.credential.Anonymous(a.route)):
+		w.EditDetails().RetryOnToken = true
+		s.accounts.AwaitToken(w)
+	}
+	s.failWith(w, reason, v.Problem, a.keep(answer))
+}
+
+func (s *settler) tokenArrived() { s.newToken = true }
+
+// retryWithNewToken requeues the writes that may have failed only for want of a good token.
+func (s *settler) retryWithNewToken() {
+	if !s.newToken || s.accounts.HandoverPending() {
+		return
+	}
+	s.newToken = false
+	for _, w := range s.writes().ByState[queue.Failed].Copy() {
+		if route := s.router.Of(w); w.Details().RetryOnToken && route != nil && s.accounts.TakeNewToken(w) {
+			if !w.MaybeApplied { // the server may have filed its refusal under the old key
+				s.renewKey(w, route)
+			}
+			s.requeue(w)
 		}
-		s.sender.awaitNextCommit()
-		w.MaybeApplied = w.MaybeApplied || v.MaybeApplied
-		switch {
-		case direct:
-			s.handBack(w, answer)
-		case v.Outcome == host.Conflict:
-			s.failWith(w, protocol.Conflict, v.Problem, a.keep(answer))
-		default:
-			s.failWith(w, protocol.Rejected, v.Problem, a.keep(answer))
-		}
-	})
+	}
 }
 
 func (a *attempt) keep(answer *host.Answer) protocol.Response {
@@ -68,6 +137,9 @@ func (s *settler) deliver(a *attempt, answer *host.Answer, direct bool) {
 	s.prober.SawDelivery(a.route.Prefix)
 	s.puller.Want()
 	s.reporter.SetLastError("")
+	if a.turn == outOfTurn && w.State == queue.Queued {
+		s.sender.stepAside(w)
+	}
 	for _, old := range s.queue.Superseded(w) {
 		s.remove(old, queue.Discarded, "")
 	}
@@ -76,7 +148,7 @@ func (s *settler) deliver(a *attempt, answer *host.Answer, direct bool) {
 		serverID = a.serverID(answer)
 	}
 	if !direct {
-		s.reporter.Delivered(s.queue.Group(w), a.keep(answer), serverID)
+		s.reporter.Delivered(w, s.queue.Group(w), a.keep(answer), serverID)
 		s.remove(w, queue.Done, serverID)
 		return
 	}
@@ -101,7 +173,8 @@ func (s *settler) handBack(w *queue.Write, answer *host.Answer) {
 }
 
 func answerAll(waiting []callers.Caller, answer *host.Answer) {
-	for _, c := range waiting {
+	for i, c := range waiting {
+		answer.Shared = i < len(waiting)-1
 		c.Answer(answer)
 	}
 }
@@ -118,72 +191,6 @@ func (s *settler) passOnVersion(w *queue.Write, version string) {
 	}
 }
 
-// backOff leaves a write to be tried again, unless it has no retries left.
-func (s *settler) backOff(a *attempt, v retry.Verdict, answer *host.Answer) {
-	w := a.write
-	s.sender.end(a)
-	s.sender.awaitNextCommit()
-	w.MaybeApplied = w.MaybeApplied || v.MaybeApplied
-	spend := v.Outcome == host.Retry
-	switch {
-	case v.Outcome == host.Auth:
-		w.SetProblem(protocol.AuthFailed, v.Problem)
-		spend = s.accounts.Refuse(a.credential)
-		s.callers.Release(w, protocol.AuthFailed)
-	case v.Network:
-		w.SetProblem(protocol.NetworkError, v.Problem)
-		s.callers.Release(w, protocol.Offline)
-	default:
-		w.SetProblem(protocol.ServerError, v.Problem)
-		s.callers.Release(w, protocol.ServerError)
-	}
-	if !s.delays.ObeyRetryAfter(w.URL, v) && v.Outcome != host.Auth {
-		w.Failures++
-		s.delays.BackOff(retry.Write(w), w.Failures, v.Network)
-		if v.RetryAfterMs > 0 {
-			s.delays.Start(retry.Write(w), v.RetryAfterMs, false)
-		}
-	}
-	if v.Network {
-		s.diagnose(a)
-	} else {
-		s.retryOrFail(a, spend, a.keep(answer))
-	}
-}
-
-// diagnose finds out whether an attempt that got no answer should spend a retry.
-func (s *settler) diagnose(a *attempt) {
-	w := a.write
-	s.journal.Save(w)
-	unlock := s.lock(w)
-	s.prober.Diagnose(a.route, w.Failures, func(d retry.Diagnosis) {
-		if d.SignIn {
-			s.accounts.Refuse(a.credential)
-		}
-		if unlock(); s.queue.Contains(w) && w.State.Waiting() {
-			w.EditDetails().Error += d.Problem
-			s.retryOrFail(a, d.OwnFault, protocol.Response{})
-		}
-	})
-}
-
-func (s *settler) retryOrFail(a *attempt, spend bool, response protocol.Response) {
-	w := a.write
-	spend = spend && !a.flushed
-	switch {
-	case !spend || w.Retries < s.settings.Retry.MaxRetries:
-		if spend {
-			w.Retries++
-		}
-		s.journal.Save(w)
-		s.reporter.WillRetry(w, response)
-	case response.Status == 409:
-		s.failWith(w, protocol.Conflict, w.Details().Error, response)
-	default:
-		s.failWith(w, protocol.MaxRetries, w.Details().Error+" It has no retries left.", response)
-	}
-}
-
 // fail keeps a write for the app to retry or discard.
 func (s *settler) fail(w *queue.Write, reason, problem string) {
 	s.failWith(w, reason, problem, protocol.Response{})
@@ -191,6 +198,7 @@ func (s *settler) fail(w *queue.Write, reason, problem string) {
 
 // failWith is fail with the server's answer.
 func (s *settler) failWith(w *queue.Write, reason, problem string, response protocol.Response) {
+	w.EditDetails().Status = int64(response.Status)
 	s.markFailed(w, reason, problem)
 	if response.JSON != "" {
 		s.journal.Add(queue.Put(queue.Responses, queue.Key(w.Seq), response.JSON))
@@ -218,7 +226,9 @@ func (s *settler) markFailed(w *queue.Write, reason, problem string) {
 func (s *settler) requeue(w *queue.Write) {
 	d := w.EditDetails()
 	d.Reason, d.Error, d.Requeued, d.Restarts = "", "", s.loop.Now(), 0
-	w.Retries, w.Failures = 0, 0
+	d.WaitingSince, d.InOutage, d.Yields, d.RetryOnToken = 0, false, false, false
+	w.Retries, w.Failures, w.Aside = 0, 0, 0
+	s.accounts.Retry(w)
 	s.journal.Free(queue.DeleteOne(queue.Responses, queue.Key(w.Seq)))
 	s.queue.Move(w, queue.Queued)
 	s.ageing.watch(w)

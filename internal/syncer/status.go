@@ -24,10 +24,13 @@ func (s *status) waitingFor() (what string, next int64) {
 	oldest := int64(loop.Never)
 	for _, lane := range s.writes().Lanes() {
 		w := lane.Waiting.First()
-		if lane.Running != nil || w.State != queue.Queued {
+		if len(lane.Running) > 0 || w.State != queue.Queued {
 			continue
 		}
 		o := s.obstacleTo(w)
+		if passing := s.sender.outOfTurn(lane); passing != nil && o.WantsToken() && s.obstacleTo(passing).Until != 0 {
+			o = s.obstacleTo(passing)
+		}
 		if o.WaitingFor != "" && w.Seq < oldest {
 			what, oldest = o.WaitingFor, w.Seq
 		}

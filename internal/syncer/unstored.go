@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -19,7 +20,7 @@ func (in *intake) cannotStore(a *arrival, problem *protocol.Refusal) {
 	}
 	in.lookForTemporaryIDs(w, func(found bool) {
 		// With another user signed in, it could go out with that user's cookies or token.
-		authorLeft := a.route.Cookie && w.Owner != in.accounts.Owner() || in.accounts.WillHandOver(w)
+		authorLeft := (a.route.Cookie || w.Bare) && w.Owner != in.accounts.Owner() || in.accounts.WillHandOver(w)
 		if found || authorLeft || in.wouldPassQueuedWrite(w) {
 			in.refuse(a, problem)
 		} else {
@@ -29,21 +30,14 @@ func (in *intake) cannotStore(a *arrival, problem *protocol.Refusal) {
 }
 
 func (in *intake) sendUnstored(a *arrival, problem *protocol.Refusal) {
-	w, caller := a.write, a.fetch.Caller
-	request := host.Request{
-		Method: w.Method, URL: w.URL, Headers: a.fetch.Headers, Options: w.Options, Body: a.body, BodyOf: caller,
-		Route: a.route.Index, TimeoutMs: a.route.TimeoutFor(a.body), ForCaller: true, Unstored: true,
+	request, caller := in.asMade(a), a.fetch.Caller
+	if request.Patient = !a.route.StatesTimeout; a.route.SendHooks {
+		request.HookInput = in.hookInput(a.write, a.route)
 	}
-	if w.Owner == in.accounts.Owner() {
-		request.Headers = in.accounts.Sign(a.route, "").Overlaid(request.Headers)
-	}
-	if a.route.SendHooks {
-		request.HookInput = in.hookInput(w, a.route)
-	}
-	in.log(w, "sending unstored: "+problem.Message)
+	in.log(a.write, "sending unstored: "+problem.Message)
 	in.withdraw(a)
 	in.loop.Send(request, func(answer *host.Answer) {
-		switch answer.Failure {
+		switch in.prober.SawAnswer(a.route, answer); answer.Failure {
 		case host.BeforeSendHook:
 			caller.Refuse(problem.Code, problem.Message, false)
 		case host.NetworkFailure, host.Timeout:
@@ -52,6 +46,44 @@ func (in *intake) sendUnstored(a *arrival, problem *protocol.Refusal) {
 			caller.Answer(answer)
 		}
 	})
+}
+
+// maxWarnings bounds the paths that are remembered, since some hold ids.
+const maxWarnings = 1000
+
+// mustNotStore is for a secret, and for a request that is no write. A fetch goes out at once, and fails offline as it
+// would without the outbox.
+func (in *intake) mustNotStore(a *arrival, reason inspect.Reason) {
+	if a.fetch == nil {
+		in.refuse(a, notStorable(reason))
+		return
+	}
+	if path := queue.Path(a.write.URL); !in.warned[path] && len(in.warned) < maxWarnings && reason != inspect.Skipped {
+		in.warned[path] = true
+		in.host.Warn(a.write.Method + " " + path + " is not stored, and will fail offline, because " + string(reason) + ". " + overrideHint)
+	}
+	request := in.asMade(a)
+	in.withdraw(a)
+	in.loop.Send(request, func(answer *host.Answer) {
+		in.prober.SawAnswer(a.route, answer)
+		a.fetch.Caller.Answer(answer)
+	})
+}
+
+const overrideHint = "If it is an ordinary write, send it with the header Outbox: store."
+
+func notStorable(reason inspect.Reason) *protocol.Refusal {
+	return protocol.BadMessage("It cannot be stored, because " + string(reason) + ". " + overrideHint)
+}
+
+// asMade is a fetch as the app made it, with the token where one is known.
+func (in *intake) asMade(a *arrival) host.Request {
+	w := a.write
+	return host.Request{
+		Method: w.Method, URL: w.URL, Headers: in.accounts.SignUnstored(w, a.route, a.fetch.Headers), Options: w.Options,
+		Body: a.body, BodyOf: a.fetch.Caller, Route: a.route.Index, TimeoutMs: a.route.TimeoutFor(a.body),
+		Patient: true, ForCaller: true, Unstored: true,
+	}
 }
 
 // lookForTemporaryIDs says, once the backlog has loaded, whether w may hold a temporary id.

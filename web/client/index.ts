@@ -10,6 +10,7 @@ import type {
   QueueStatus,
   RequestSynced,
   RequestSyncFailed,
+  ServerId,
   Settings,
   Stats,
   SyncComplete,
@@ -44,6 +45,8 @@ export interface SwManager {
   enqueue(write: NewWrite): Promise<string>;
   /** Requeues a failed or conflicting write. */
   retryRequest(id: string, correction?: Correction): Promise<void>;
+  /** Says that an `unconfirmed` write has arrived. Writes that hold its temporary id need the server's. */
+  confirmRequest(id: string, found?: { serverId?: ServerId }): Promise<void>;
   discardRequest(id: string): Promise<void>;
   getOutcomes(limit?: number): Promise<Outcome[]>;
   /** Prunes the outcomes up to and including that `seq`. */
@@ -68,6 +71,10 @@ export interface SwManager {
   onTokenNeeded(handler: TokenHandler): Unsubscribe;
 }
 
+/** The worker knows the URL that the page was loaded with, but not where `pushState` has taken it. */
+const withAbsoluteUrl = <T extends { url?: string }>(fields: T): T =>
+  fields.url ? { ...fields, url: new URL(fields.url, document.baseURI).href } : fields;
+
 let listening = false;
 
 export const swManager: SwManager = {
@@ -90,14 +97,13 @@ export const swManager: SwManager = {
     await ask('SET_TOKEN', { token, account, headers });
   },
   async enqueue(write) {
-    // The worker knows the URL that the page was loaded with, but not where `pushState` has taken it.
-    const url = write.url && new URL(write.url, document.baseURI).href;
-    return (await ask('ENQUEUE', { ...write, url })).id;
+    return (await ask('ENQUEUE', withAbsoluteUrl(write))).id;
   },
   flushQueue: () => ask('FLUSH_QUEUE'),
   getQueuedRequests: async (options) => (await ask('GET_QUEUED_REQUESTS', options)).requests,
   getRequest: async (id) => (await ask('GET_REQUEST', { id })).request,
-  retryRequest: async (id, correction) => void (await ask('RETRY_REQUEST', { ...correction, id })),
+  retryRequest: async (id, correction) => void (await ask('RETRY_REQUEST', withAbsoluteUrl({ ...correction, id }))),
+  confirmRequest: async (id, found) => void (await ask('CONFIRM_REQUEST', { ...found, id })),
   discardRequest: async (id) => void (await ask('DISCARD_REQUEST', { id })),
   getOutcomes: async (limit) => (await ask('GET_OUTCOMES', { limit })).outcomes,
   ackOutcomes: async (upTo) => void (await ask('ACK_OUTCOMES', { upTo })),

@@ -19,28 +19,34 @@ export interface RetryPolicy {
 export interface Target {
   url: URL;
   method: WriteMethod;
+  headers: Headers;
 }
 
 export interface Route {
   /** A path or an absolute URL. Matches the exact origin and whole path segments. */
   prefix: string;
-  /** What to leave alone: sign-in, token refresh, reads sent as POST. */
+  /** What to leave alone. Sign-ins and GraphQL queries are never stored anyway. */
   exclude?: string[] | ((target: Target) => boolean);
-  /** Default 'bearer'. Must be stated when routes span origins. */
+  /**
+   * 'bearer' makes writes wait for a token. If it is left out, they go as the app made them until the first `setToken`.
+   * Must be stated when routes span origins.
+   */
   auth?: 'bearer' | 'cookie';
-  /** Where an expired cookie redirects, or false. Required with 'cookie'. */
+  /** Where an expired cookie redirects. Most sign-in pages are recognised without it. */
   loginUrl?: string | false;
-  /** Default 'Idempotency-Key'. Must be stated for another origin. */
+  /** Naming it says that the server honours keys. Default 'Idempotency-Key', or false for another origin. */
   idempotencyHeader?: string | false;
-  /** How long a caller waits for the real answer before 202. Default 10000; 0 always queues. */
+  /** False sends the key without quotes, for servers that refuse them. */
+  quoteKey?: boolean;
+  /** How long a caller waits for the real answer before 202. 0 always queues. Default: 10000, or longer while the server is up. */
   respondWithinMs?: number;
-  /** The time for one attempt. Default 30000; large bodies get more. */
+  /** The time for one attempt. Large bodies get more. Default: 30000, or longer while the server is up. */
   timeoutMs?: number;
   /** The least time between two sends. Default 0. */
   minIntervalMs?: number;
   /** An older write fails as `expired`. */
   maxAgeMs?: number;
-  /** Lanes run side by side. Default: one for each origin, and one for each upload route. */
+  /** Lanes run side by side, and each sends one write at a time. Default, for queued writes alone: one for each origin, and one for each upload route. */
   lane?: string | ((target: Target) => string);
   /** The lane whose next write has the highest goes first. Default 0. */
   priority?: number;

@@ -11,6 +11,8 @@ export interface RequestSynced extends WriteSummary {
   status: number;
   response: KeptResponse;
   serverId?: ServerId;
+  /** An earlier attempt may have been applied too, and the server is not known to honour idempotency keys. */
+  maybeRepeated: boolean;
 }
 
 export interface RequestSyncFailed extends WriteSummary {
@@ -24,6 +26,8 @@ export interface RequestSyncFailed extends WriteSummary {
   error: string;
   willRetry: boolean;
   maybeApplied: boolean;
+  /** An earlier attempt may have been applied too, and the server is not known to honour idempotency keys. */
+  maybeRepeated: boolean;
   status?: number;
   response?: KeptResponse;
 }

@@ -2,7 +2,16 @@
 
 import type { RetryPolicy } from './config.js';
 import type { Outcome, QueueStatus, SyncComplete } from './events.js';
-import type { AttemptOutcome, Json, ListedWrite, RefusalCode, WriteDetail, WriteMethod, WriteState } from './write.js';
+import type {
+  AttemptOutcome,
+  Json,
+  ListedWrite,
+  RefusalCode,
+  ServerId,
+  WriteDetail,
+  WriteMethod,
+  WriteState,
+} from './write.js';
 
 /** A plain object or an array is sent as JSON. */
 export type MessageBody = string | Blob | ArrayBuffer | ArrayBufferView | Json[] | { [key: string]: Json } | null;
@@ -41,6 +50,8 @@ export interface NewWrite {
 }
 
 export interface Correction {
+  /** Must be on a route. */
+  url?: string;
   /** Laid over the stored headers. Null removes one. */
   headers?: Record<string, string | null>;
   body?: MessageBody;
@@ -91,6 +102,7 @@ export interface Exchanges {
   GET_REQUEST: { fields: { id: string }; reply: { type: 'REQUEST'; request: WriteDetail } };
   ENQUEUE: { fields: NewWrite; reply: { type: 'ENQUEUED'; id: string } };
   RETRY_REQUEST: { fields: { id: string } & Correction; reply: Ok };
+  CONFIRM_REQUEST: { fields: { id: string; serverId?: ServerId }; reply: Ok };
   DISCARD_REQUEST: { fields: { id: string }; reply: Ok };
   GET_OUTCOMES: { fields: { limit?: number }; reply: { type: 'OUTCOMES'; outcomes: Outcome[] } };
   ACK_OUTCOMES: { fields: { upTo: number }; reply: Ok };

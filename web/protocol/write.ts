@@ -19,7 +19,8 @@ export type FailureReason =
   | 'dependency-failed'
   | 'expired'
   | 'discarded'
-  | 'unreadable';
+  | 'unreadable'
+  | 'unconfirmed';
 
 /** What one attempt came to. */
 export type AttemptOutcome = 'done' | 'wait' | 'retry' | 'auth' | 'conflict' | 'reject';
@@ -31,7 +32,7 @@ export interface QueuedBody {
   reason: QueuedReason;
 }
 
-export type RefusalCode = 'too-large' | 'queue-full' | 'storage-failed' | 'engine-failed' | 'key-reused';
+export type RefusalCode = 'bad-header' | 'too-large' | 'queue-full' | 'storage-failed' | 'engine-failed' | 'key-reused';
 
 /** The body of a refusal: nothing was stored, and nothing was sent unless `maybeApplied`. */
 export interface RefusalBody {
@@ -84,8 +85,10 @@ export interface KeptResponse {
   status: number;
   headers: Record<string, string>;
   body: string;
-  /** The body was cut at 256 KiB. */
+  /** The body is not whole: it was over 256 KiB, or is `cut`. */
   truncated?: true;
+  /** The connection broke off during the body. */
+  cut?: true;
 }
 
 export interface WriteDetail extends ListedWrite {

@@ -16,12 +16,14 @@ export interface Glue {
   routeOf(url: string, method: string): number;
   /** Takes an `Outgoing` as JSON. The ticket comes back with `Inputs.answer`. */
   send(ticket: number, request: string, body: Bytes | null, bodyOf?: CaughtWrite): void;
+  abort(ticket: number): void;
   ask(hook: 'refreshToken' | 'currentAccount' | 'pullUrl', argument: string, timeoutMs: number): Promise<string>;
   announce(events: string): void;
   anyPage(): Promise<boolean>;
   setBusy(busy: boolean): void;
   requestSync(): void;
   log(line: string): void;
+  warn(line: string): void;
 }
 
 /** What the glue may call. */
@@ -57,7 +59,8 @@ export interface CaughtWrite extends Call {
   body: Promise<ArrayBuffer | Blob | null>;
   response: Promise<Response>;
   present(): Promise<boolean>;
-  answer(response: () => Response): void;
+  /** With no response, the caller gets a network error. A shared one is to go to another caller too. */
+  answer(unread: Unread | undefined, shared: boolean): void;
   refuse(code: RefusalCode, message: string, maybeApplied: boolean): void;
   stored(id: string): void;
   queued(id: string, reason: QueuedReason, hookInput: string): void;
@@ -87,6 +90,10 @@ export interface Outgoing {
   headers: Record<string, string>;
   options?: RequestInit;
   timeoutMs: number;
+  /** The answer may take any time to begin. */
+  patient: boolean;
+  /** How much of the answer's body Go has a use for. */
+  readBytes: number;
   route: number;
   /** There if the route's hooks are to run. */
   hookInput?: HookInput;
@@ -104,7 +111,14 @@ export interface Answer {
   location?: string;
   classified?: AttemptOutcome;
   page?: PulledPage;
+  cut?: boolean;
 }
 
-/** An `Answer` as JSON, its body, and a response for each caller. */
-export type Exchanged = [answer: string, body: ArrayBuffer | undefined, response: (() => Response) | undefined];
+/** A response that a caller may get. Unless `read` is told to keep it, none can afterwards. */
+export interface Unread {
+  response: Response;
+  read(bytes: number, keep: boolean): Promise<[ArrayBuffer, cut: boolean]>;
+}
+
+/** An `Answer` as JSON, and either its body or the unread response. */
+export type Exchanged = [answer: string, body: ArrayBuffer | undefined, unread: Unread | undefined];

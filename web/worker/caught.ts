@@ -2,7 +2,7 @@
 
 import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
 import { copyRequest, headerLines, readBody, withBody } from './bodies.js';
-import type { CaughtWrite, EngineFailure, HookInput, Inputs } from './bridge.js';
+import type { CaughtWrite, EngineFailure, HookInput, Inputs, Unread } from './bridge.js';
 import { isWebKit, within, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
 import { unstoredHeaders } from './unstored.js';
@@ -11,6 +11,7 @@ import { unstoredHeaders } from './unstored.js';
 const browsersOwn = /^(sec-.*|user-agent|origin|referer|cookie|content-length|accept-encoding|connection|host)$/;
 
 const refusalStatus: Record<RefusalCode, number> = {
+  'bad-header': 400,
   'too-large': 413,
   'key-reused': 422,
   'engine-failed': 503,
@@ -26,9 +27,12 @@ export function catchWrite(event: FetchEvent, routes: Routes): Caught | undefine
   const url = new URL(request.url);
   url.hash = '';
   if (request.mode === 'no-cors' && url.origin !== worker.location.origin) return undefined;
-  const index = routes.match(url, method);
+  const index = routes.match(url, method, request.headers);
   const route = routes.at(index);
-  return route && new Caught(event, route, describe(event, url, method, index, routes.lane(index, url, method)));
+  return (
+    route &&
+    new Caught(event, route, describe(event, url, method, index, routes.lane(index, url, method, request.headers)))
+  );
 }
 
 let workerId: string | undefined;
@@ -54,8 +58,13 @@ function describe(
   return [route, method, url.href, headers, JSON.stringify(optionsOf(request)), pageName(clientId), lane].join('\0');
 }
 
-function optionsOf({ credentials, redirect, referrer, referrerPolicy, mode }: Request): RequestInit {
-  return { credentials, redirect, referrer, referrerPolicy, ...(mode === 'same-origin' && { mode }) };
+function optionsOf({ cache, credentials, integrity, redirect, referrer, referrerPolicy, mode }: Request): RequestInit {
+  const rare = {
+    ...(mode === 'same-origin' && { mode }),
+    ...(cache !== 'default' && { cache }),
+    ...(integrity && { integrity }),
+  };
+  return { credentials, redirect, referrer, referrerPolicy, ...rare };
 }
 
 function refusal({ code, message }: EngineFailure, maybeApplied: boolean): Response {
@@ -118,8 +127,8 @@ export class Caught implements CaughtWrite {
     return !isBeacon && !request.signal.aborted && (await worker.clients.get(clientId)) !== undefined;
   }
 
-  answer(response: () => Response): void {
-    this.end(response());
+  answer(unread: Unread | undefined, shared: boolean): void {
+    this.end((shared ? unread?.response.clone() : unread?.response) ?? Response.error());
   }
 
   queued(id: string, reason: QueuedReason, hookInput: string): void {

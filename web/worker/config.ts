@@ -66,6 +66,7 @@ const routeKeys = object(
       "a header's name or false",
       (value) => value === false || (isText(value) && /^[\w!#$%&'*+.^`|~-]+$/.test(value)),
     ),
+    quoteKey: flag,
     respondWithinMs: whole(0),
     timeoutMs: whole(1),
     minIntervalMs: whole(0),
@@ -95,18 +96,6 @@ function checkRoutes(value: unknown, key: string): void {
     const name = `${key}[${i}]`;
     if (route.auth === undefined && new Set(origins).size > 1) {
       fail(`${name}.auth`, 'must be stated when routes span origins, so that the token goes only where you mean it to');
-    }
-    if (route.auth === 'cookie' && route.loginUrl === undefined) {
-      fail(
-        `${name}.loginUrl`,
-        "is required with auth: 'cookie'. Give the URL that an expired session redirects to, or false",
-      );
-    }
-    if (route.idempotencyHeader === undefined && origins[i] !== worker.location.origin) {
-      fail(
-        `${name}.idempotencyHeader`,
-        "must be stated for another origin: 'Idempotency-Key' if its CORS rules allow that, else false",
-      );
     }
   }
 }

@@ -2,8 +2,8 @@
 
 import type { AttemptOutcome, Pull, Route } from '../protocol/index.js';
 import { copyRequest, headerLines, withBody } from './bodies.js';
-import type { Answer, Bytes, Exchanged, Outgoing } from './bridge.js';
-import { messageOf, parseUrl, timerMs } from './platform.js';
+import type { Answer, Bytes, Exchanged, Outgoing, Unread } from './bridge.js';
+import { messageOf, parseUrl, timerMs, within } from './platform.js';
 
 const outcomes: AttemptOutcome[] = ['done', 'wait', 'retry', 'auth', 'conflict', 'reject'];
 
@@ -11,65 +11,64 @@ export interface Hooks extends Pick<Route, 'beforeSend' | 'classify'> {
   read?: Pull['read'];
 }
 
-/** Never rejects. One timer covers the hooks, the request and the whole body of the answer. */
+/**
+ * Never rejects. The hooks, the wait for the answer and the reading of its body each have `timeoutMs`.
+ * An answer that may go to a caller is left unread, so that it streams, and Go asks for what it needs of it.
+ */
 export async function exchange(
   request: Outgoing,
   body: Bytes | null,
   original: Request | undefined,
-  hooks: Hooks,
+  { beforeSend, classify, read }: Hooks,
   abort: AbortController,
 ): Promise<Exchanged> {
   const { signal } = abort;
-  const timer = setTimeout(
-    () => abort.abort(new Error(`no answer within ${request.timeoutMs} ms`)),
-    timerMs(request.timeoutMs),
-  );
-  const call = <T>(hook: () => T | Promise<T>) =>
-    new Promise<T>((resolve, reject) => {
-      signal.addEventListener('abort', () => reject(signal.reason));
-      (async () => hook())().then(resolve, reject);
-    });
-
+  const { timeoutMs, hookInput } = request;
   let answer: Answer = {};
   let step: 'beforeSend' | 'fetch' | 'classify' | 'pull.read' = 'beforeSend';
-  let bytes: ArrayBuffer | undefined;
-  let forCaller: (() => Response) | undefined;
+  let timer = 0;
+  let response: Response | undefined;
   try {
-    const { beforeSend, classify, read } = hooks;
-    const write = request.hookInput && (beforeSend || classify) && (await withBody(request.hookInput, body));
+    const write = hookInput && (beforeSend || classify) && (await withBody(hookInput, body));
     let headers: HeadersInit = request.headers;
     if (write && beforeSend) {
       const changed = new Headers(headers);
-      await call(() => beforeSend(changed, write));
+      await within(timeoutMs, () => beforeSend(changed, write));
       headers = changed;
     }
 
     step = 'fetch';
+    if (!request.patient) timer = setTimeout(() => abort.abort(), timerMs(timeoutMs));
     const init = { ...request.options, method: request.method, headers, signal };
     const isOriginal = original?.bodyUsed === false && original.url.split('#')[0] === request.url;
-    const response = await (isOriginal ? fetch(copyRequest(original, init)) : fetch(request.url, { ...init, body }));
-    const shared = (request.forCaller && wasRedirected(response)) || (write && classify) || read;
-    bytes = await (shared ? response.clone() : response).arrayBuffer();
+    response = await (isOriginal ? fetch(copyRequest(original, init)) : fetch(request.url, { ...init, body }));
+    clearTimeout(timer);
     answer = describe(response);
-    forCaller = copier(response, bytes);
 
     step = 'classify';
     if (write && classify) {
-      answer.classified = (await call(() => classify(response.clone(), write))) ?? undefined;
+      const copy = response.clone();
+      answer.classified = (await within(timeoutMs, () => classify(copy, write))) ?? undefined;
       if (answer.classified && !outcomes.includes(answer.classified)) {
         throw new TypeError(`it must return nothing or one of ${outcomes.join(', ')}`);
       }
     }
     step = 'pull.read';
-    if (read && response.ok) answer.page = JSON.parse(JSON.stringify((await call(() => read(response))) ?? null));
+    if (read && response.ok) {
+      const copy = response.clone();
+      answer.page = JSON.parse(JSON.stringify((await within(timeoutMs, () => read(copy))) ?? null));
+    }
   } catch (error) {
+    clearTimeout(timer);
     if (step === 'fetch') answer.failure = signal.aborted ? 'timeout' : 'network';
     else answer.failure = step === 'beforeSend' ? step : 'afterSend';
     answer.classified = undefined;
     answer.error = `The ${step} hook failed: ${messageOf(error)}.`;
   }
-  clearTimeout(timer);
-  return [JSON.stringify(answer), bytes, forCaller];
+  if (!response || request.forCaller)
+    return [JSON.stringify(answer), undefined, response && unread(response, timeoutMs)];
+  const [bytes, cut] = await readUpTo(response, request.readBytes, timeoutMs);
+  return [JSON.stringify({ ...answer, cut } satisfies Answer), bytes, undefined];
 }
 
 function describe(response: Response): Answer {
@@ -77,28 +76,44 @@ function describe(response: Response): Answer {
   return {
     status: response.status,
     headers: headerLines(response.headers),
-    redirectedTo: wasRedirected(response) ? response.url : undefined,
+    redirectedTo: response.redirected || response.type === 'opaqueredirect' ? response.url : undefined,
     location: location ? parseUrl(location, response.url)?.href : undefined,
   };
 }
 
-/** A response that is read from memory streams out of the worker, and is cut off if that stops. A Blob is not. */
-const largestInMemory = 32 << 10;
+const unread = (response: Response, timeoutMs: number): Unread => ({
+  response,
+  read: (bytes, keep) => readUpTo(keep ? response.clone() : response, bytes, timeoutMs),
+});
 
-/** Makes the response for each caller: there are several if writes were joined or merged. */
-function copier(response: Response, bytes: ArrayBuffer): () => Response {
-  const small = bytes.byteLength <= largestInMemory;
-  // Only the response itself can say that it was redirected.
-  let original = small && wasRedirected(response);
-  return () => {
-    if (original || response.status === 0) {
-      original = false;
-      return response;
+/** Reads at least that many bytes, or to the end. The body is cut if it breaks off first, or takes too long. */
+async function readUpTo(response: Response, enough: number, timeoutMs: number): Promise<[ArrayBuffer, cut: boolean]> {
+  const reader = response.body?.getReader();
+  const stop = () => void reader?.cancel().catch(() => {});
+  const parts: Uint8Array[] = [];
+  let size = 0;
+  let cut = false;
+  const timer = setTimeout(() => {
+    cut = true;
+    stop();
+  }, timerMs(timeoutMs));
+  try {
+    while (reader && size < enough) {
+      const { value } = await reader.read();
+      if (!value) break;
+      parts.push(value);
+      size += value.length;
     }
-    // WebKit passes on a body that a server wrongly sends with 205, but no Response can be made with one.
-    const empty = bytes.byteLength === 0 || response.status === 205;
-    return new Response(empty ? null : small ? bytes : new Blob([bytes]), response);
-  };
+  } catch {
+    cut = true;
+  }
+  clearTimeout(timer);
+  if (size >= enough) stop();
+  const bytes = new Uint8Array(size);
+  let at = 0;
+  for (const part of parts) {
+    bytes.set(part, at);
+    at += part.length;
+  }
+  return [bytes.buffer, cut];
 }
-
-const wasRedirected = (response: Response): boolean => response.redirected || response.type === 'opaqueredirect';

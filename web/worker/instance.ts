@@ -21,8 +21,8 @@ const { Go } = globals;
 globals.process.env ??= {};
 
 /** The part of the glue that outlives an instance. */
-export type Services = Omit<Glue, 'opened' | 'ready' | 'failed' | 'wakeIn' | 'send'> & {
-  send(attempts: Set<AbortController>, request: string, body: Bytes | null, bodyOf?: CaughtWrite): Promise<Exchanged>;
+export type Services = Omit<Glue, 'opened' | 'ready' | 'failed' | 'wakeIn' | 'send' | 'abort'> & {
+  send(abort: AbortController, request: string, body: Bytes | null, bodyOf?: CaughtWrite): Promise<Exchanged>;
 };
 
 export interface Watcher {
@@ -34,7 +34,7 @@ export interface Watcher {
 
 export class Instance {
   private readonly go = new Go();
-  private readonly attempts = new Set<AbortController>();
+  private readonly attempts = new Map<number, AbortController>();
   private memory?: WebAssembly.Memory;
   private database?: IDBDatabase;
   private alarm = 0;
@@ -76,7 +76,7 @@ export class Instance {
     clearTimeout(this.alarm);
     for (const timer of this.go._scheduledTimeouts.values()) clearTimeout(timer);
     this.go._scheduledTimeouts.clear();
-    for (const attempt of this.attempts) attempt.abort();
+    for (const attempt of this.attempts.values()) attempt.abort();
     this.database?.close();
   }
 
@@ -106,9 +106,13 @@ export class Instance {
         this.alarm = setTimeout(() => inputs?.alarm(), timerMs(ms));
       },
       send: async (ticket, request, body, bodyOf) => {
-        const exchanged = await services.send(this.attempts, request, body, bodyOf);
+        const abort = new AbortController();
+        this.attempts.set(ticket, abort);
+        const exchanged = await services.send(abort, request, body, bodyOf);
+        this.attempts.delete(ticket);
         inputs?.answer(ticket, ...exchanged);
       },
+      abort: (ticket) => this.attempts.get(ticket)?.abort(),
     };
   }
 }

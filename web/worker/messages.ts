@@ -18,6 +18,7 @@ const knownTypes: Record<MessageType, true> = {
   GET_REQUEST: true,
   ENQUEUE: true,
   RETRY_REQUEST: true,
+  CONFIRM_REQUEST: true,
   DISCARD_REQUEST: true,
   GET_OUTCOMES: true,
   ACK_OUTCOMES: true,
@@ -30,7 +31,14 @@ const knownTypes: Record<MessageType, true> = {
 };
 
 /** The messages that change what is stored. */
-const changing: MessageType[] = ['ENQUEUE', 'RETRY_REQUEST', 'DISCARD_REQUEST', 'ACK_OUTCOMES', 'SET_SETTINGS'];
+const changing: MessageType[] = [
+  'ENQUEUE',
+  'RETRY_REQUEST',
+  'CONFIRM_REQUEST',
+  'DISCARD_REQUEST',
+  'ACK_OUTCOMES',
+  'SET_SETTINGS',
+];
 
 const uuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
@@ -91,6 +99,10 @@ class Message implements PageMessage {
     // A claim goes to the engine as a WAKE, so that its reply proves that the engine is running.
     this.payload = { type: type === 'OUTBOX_CLAIM' ? 'WAKE' : type, fields, bodyType };
     if (type === 'SET_SETTINGS') checkRetrySetting(fields.retry);
+    if (type === 'RETRY_REQUEST' && fields.url !== undefined) {
+      this.payload.url = urlOf(fields, source)?.href;
+      if (!this.payload.url) throw new TypeError('url must be a URL');
+    }
     if (type === 'ENQUEUE') {
       // With the same id, a message that the page or the supervisor repeats adds nothing.
       fields.newId = uuid.test(data.messageId) ? data.messageId : crypto.randomUUID();
@@ -156,15 +168,28 @@ class Message implements PageMessage {
   }
 }
 
-/** Where an ENQUEUE is to go. Go names what is wrong with its fields. */
-function locate(fields: Record<string, unknown>, source: ExtendableMessageEvent['source'], routes: Routes): object {
+type Sender = ExtendableMessageEvent['source'];
+
+/** A message's `url`, which is relative to the page that sent it. */
+function urlOf({ url: text }: Record<string, unknown>, source: Sender): URL | undefined {
   const base = source && 'url' in source ? source.url : worker.location.href;
-  const url = typeof fields.url === 'string' && fields.url.trim() && parseUrl(fields.url, base);
-  if (!url) return {};
-  url.hash = '';
-  if (url.username || url.password) throw new TypeError('url must hold no user name or password');
+  const url = typeof text === 'string' && text.trim() ? parseUrl(text, base) : undefined;
+  if (url?.username || url?.password) throw new TypeError('url must hold no user name or password');
+  if (url) url.hash = '';
+  return url;
+}
+
+/** Where an ENQUEUE is to go. Go names what is wrong with its fields. */
+function locate(fields: Record<string, unknown>, source: Sender, routes: Routes): object {
+  const url = urlOf(fields, source);
   const method = String(fields.method).trim().toUpperCase();
-  if (!isWriteMethod(method)) return { url: url.href };
-  const route = routes.match(url, method);
-  return { url: url.href, route, lane: routes.lane(route, url, method) };
+  if (!url || !isWriteMethod(method)) return { url: url?.href };
+  const headers = new Headers();
+  for (const [name, value] of Object.entries(fields.headers ?? {})) {
+    try {
+      headers.set(name.trim(), value);
+    } catch {} // Go names a header that is wrong
+  }
+  const route = routes.match(url, method, headers);
+  return { url: url.href, route, lane: routes.lane(route, url, method, headers) };
 }

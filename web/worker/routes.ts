@@ -18,15 +18,18 @@ export class Routes {
     }));
   }
 
-  /** The index of the route that covers a request, or -1. With no method, nothing is excluded. */
-  match(url: URL, method?: WriteMethod): number {
+  /**
+   * The index of the route that covers a request, or -1. With no method, nothing is excluded. A stored write
+   * has no headers here. It was not excluded by them when it was caught, so a hook that asks for them excludes nothing.
+   */
+  match(url: URL, method?: WriteMethod, headers?: Headers): number {
     const path = pathOf(url);
     // A URL that one route excludes can match only a route with a longer prefix.
     let longerThan = 0;
     for (const [index, { route, prefix, excluded }] of this.entries.entries()) {
       if (prefix.length <= longerThan || !path.startsWith(prefix)) continue;
       if (!method) return index;
-      if (!excluded.some((other) => path.startsWith(other)) && !ask(route.exclude, url, method)) return index;
+      if (!excluded.some((other) => path.startsWith(other)) && !ask(route.exclude, url, method, headers)) return index;
       longerThan = prefix.length;
     }
     return -1;
@@ -37,18 +40,27 @@ export class Routes {
   }
 
   /** Empty for the default lane. */
-  lane(index: number, url: URL, method: WriteMethod): string {
+  lane(index: number, url: URL, method: WriteMethod, headers: Headers): string {
     const lane = this.at(index)?.lane;
-    const name = typeof lane === 'string' ? lane : ask(lane, url, method);
+    const name = typeof lane === 'string' ? lane : ask(lane, url, method, headers);
     return typeof name === 'string' || typeof name === 'number' ? `${name}` : '';
   }
 }
 
 /** A hook that throws must not cost the write, so it is treated as returning undefined. */
-function ask(hook: unknown, url: URL, method: WriteMethod): unknown {
+function ask(hook: unknown, url: URL, method: WriteMethod, headers?: Headers): unknown {
   if (typeof hook !== 'function') return undefined;
   try {
-    return hook({ url: new URL(url), method } satisfies Target);
+    let lacksHeaders = false;
+    const answer = hook({
+      url: new URL(url),
+      method,
+      get headers() {
+        lacksHeaders = !headers;
+        return new Headers(headers);
+      },
+    } satisfies Target);
+    return lacksHeaders ? undefined : answer;
   } catch (error) {
     console.error('wasm-outbox: a route hook threw', error);
     return undefined;

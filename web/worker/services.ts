@@ -24,14 +24,10 @@ export function services(config: Config, routes: Routes): Omit<Services, 'setBus
       const url = parseUrl(text);
       return url ? routes.match(url, (method as WriteMethod) || undefined) : -1;
     },
-    async send(attempts, json, body, bodyOf) {
+    send(abort, json, body, bodyOf) {
       const request: Outgoing = JSON.parse(json);
       const hooks = request.pull ? { read: config.pull?.read } : (routes.at(request.route) ?? {});
-      const abort = new AbortController();
-      attempts.add(abort);
-      const result = await exchange(request, body, bodyOf?.original, hooks, abort);
-      attempts.delete(abort);
-      return result;
+      return exchange(request, body, bodyOf?.original, hooks, abort);
     },
     async ask(hook, argument, timeoutMs) {
       return JSON.stringify((await within(timeoutMs, () => questions[hook](JSON.parse(argument)))) ?? null);
@@ -40,6 +36,7 @@ export function services(config: Config, routes: Routes): Omit<Services, 'setBus
     anyPage,
     // Background Sync is optional: it is absent in most browsers, and refused when no window is open.
     requestSync: () => void (async () => worker.registration.sync?.register(syncTag))().catch(() => {}),
+    warn: (line) => console.warn(`wasm-outbox: ${line}`),
     log: (line) => console.log(`wasm-outbox: ${line}`),
   };
 }

@@ -14,6 +14,7 @@ const temporaryId = /-0b0c[\da-f]{8}/i;
 
 interface Credentials {
   authorization?: string;
+  given?: boolean;
   /** Lines of `name:value`. */
   headers?: string;
 }
@@ -36,8 +37,10 @@ export async function unstoredHeaders(
   }));
   if (stored?.held || temporaryId.test(text)) return undefined;
 
-  const { authorization, headers: lines = '' } = latest ?? stored?.credentials ?? {};
+  // A token that the engine only saw in another request's header is not for this one.
+  const { authorization, headers: lines = '' } = latest ?? (stored?.credentials?.given ? stored.credentials : {});
   const headers = new Headers(request.headers);
+  headers.delete('outbox');
   const added = lines.split('\n').map((line) => line.split(/:(.*)/));
   if (authorization && route.auth !== 'cookie') added.push(['authorization', authorization]);
   for (const [name, value = ''] of added) if (name && !headers.has(name)) headers.set(name, value);
@@ -57,9 +60,10 @@ export async function replaceToken({ token, account, headers = {} }: SetToken): 
     const current = session.accounts?.find(({ owner }) => owner === session.owner)?.name;
     const leaves = token === null || (account !== undefined && `${account}` !== current);
     const transaction = database.transaction('notes', 'readwrite', { durability: 'strict' });
-    for (const name of leaves ? ['credentials', 'signedIn', 'tokens'] : ['credentials']) {
-      transaction.objectStore('notes').delete(name);
-    }
+    const notes = transaction.objectStore('notes');
+    notes.delete('credentials');
+    if (leaves) notes.delete('signedIn');
+    if (token === null) notes.delete('tokens');
     await new Promise((resolve) => {
       transaction.oncomplete = transaction.onabort = resolve;
     });

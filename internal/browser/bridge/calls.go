@@ -57,7 +57,7 @@ type caller struct{ call js.Value }
 func (c caller) Present(done func(bool)) { awaitBool(c.call.Call("present"), done) }
 
 func (c caller) Answer(answer *host.Answer) {
-	c.call.Call("answer", answer.Response)
+	c.call.Call("answer", answer.Response, answer.Shared)
 }
 
 func (c caller) Queued(id queue.ID, reason, hookInput string) {

@@ -47,6 +47,7 @@ func (h *Host) RouteOf(url, method string) int       { return h.glue.Call("route
 func (h *Host) Announce(events []string)             { h.glue.Call("announce", jsontext.List(events)) }
 func (h *Host) SetBusy(busy bool)                    { h.glue.Call("setBusy", busy) }
 func (h *Host) RequestSync()                         { h.glue.Call("requestSync") }
+func (h *Host) Warn(line string)                     { h.glue.Call("warn", line) }
 func (h *Host) Log(line string)                      { h.glue.Call("log", line) }
 
 func (h *Host) AnyPage(done func(bool)) { awaitBool(h.glue.Call("anyPage"), done) }
@@ -66,19 +67,32 @@ func (h *Host) Ask(hook host.Hook, argument string, timeoutMs int64, done func(s
 }
 
 // Send passes all of a request's text as one string, since each string copied between Go and JavaScript is slow.
-func (h *Host) Send(r host.Request, done func(*host.Answer)) {
+func (h *Host) Send(r host.Request, done func(*host.Answer)) (abort func()) {
 	request := new(jsontext.Object).Str("method", r.Method).Str("url", r.URL).Raw("headers", r.Headers.JSON()).
 		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("hookInput", r.HookInput).
-		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull)
+		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull).Bool("patient", r.Patient).Int("readBytes", host.MaxAnswerBytes)
 	h.tickets++
 	h.sent[h.tickets] = done
 	bodyOf, _ := r.BodyOf.(caller)
 	h.glue.Call("send", h.tickets, request.JSON(), jsbytes.Value(r.Body), bodyOf.call)
+	ticket := h.tickets
+	return func() { h.glue.Call("abort", ticket) }
 }
 
 // Answer completes the Send that was given this ticket number.
-func (h *Host) Answer(ticket int, answer string, body, response js.Value) {
-	a := &host.Answer{Body: jsbytes.OfBuffer(body), Response: response}
+func (h *Host) Answer(ticket int, answer string, body, unread js.Value) {
+	a := &host.Answer{Body: jsbytes.OfBuffer(body), Response: unread}
+	if unread.Truthy() {
+		a.Reader = func(bytes int64, keep bool, done func(queue.Chunk, bool)) {
+			jsloop.Await(unread.Call("read", bytes, keep), func(read js.Value, err error) {
+				if err != nil {
+					done(nil, true)
+				} else {
+					done(jsbytes.OfBuffer(read.Index(0)), read.Index(1).Bool())
+				}
+			})
+		}
+	}
 	if err := jsontext.Decode(answer, func(f *jsontext.Form) {
 		var status int64
 		f.Str("failure", (*string)(&a.Failure))
@@ -88,6 +102,7 @@ func (h *Host) Answer(ticket int, answer string, body, response js.Value) {
 		f.Str("redirectedTo", &a.RedirectedTo)
 		f.Str("location", &a.Location)
 		f.Str("classified", (*string)(&a.Classified))
+		f.Bool("cut", &a.Cut)
 		f.Raw("page", &a.Page)
 		a.Status = int(status)
 	}); err != nil {

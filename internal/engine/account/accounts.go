@@ -4,6 +4,8 @@
 package account
 
 import (
+	"slices"
+
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/journal"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
@@ -32,6 +34,7 @@ const (
 type Events struct {
 	Switched func()       // another account is signed in, or none
 	Changed  func()       // a write may have gained or lost an obstacle
+	NewToken func()       // the signed-in account has one
 	Problem  func(string) // for the status
 }
 
@@ -47,13 +50,17 @@ type Accounts struct {
 	refresh  refresh
 	check    accountCheck
 	switches int64
-	version  int64 // counts every change of credentials
+	given    int64 // counts the app's SET_TOKENs and refreshes, and every change of account
+	changes  int64
+	trial    *queue.Write // that is trying a refused credential
+
+	backlogLoaded bool
 }
 
 func New(c *config.Config, l *loop.Loop, j *journal.Journal, delays *retry.Delays, events Events) *Accounts {
 	return &Accounts{
 		config: c, loop: l, journal: j, delays: delays, events: events,
-		session: newSession(), kept: keptTokens{users: map[int64]int{}, mayHaveUnused: true},
+		session: newSession(), kept: keptTokens{users: map[int64]int{}},
 	}
 }
 
@@ -61,13 +68,14 @@ func New(c *config.Config, l *loop.Loop, j *journal.Journal, delays *retry.Delay
 func (a *Accounts) Restore(notes *journal.Notes) {
 	s := &a.session
 	if _, err := notes.Decode(sessionNote, s.bind); err != nil {
-		*s = session{lastOwner: a.loop.Now()} // owner numbers from the clock, so that nobody is given another's writes
+		*s = session{lastOwner: a.loop.Now(), lastSerial: a.loop.Now()} // owner numbers from the clock, so that nobody is given another's writes
 	}
 	_, _ = notes.Decode(tokensNote, a.kept.bind)
 	switch _, signedIn := notes.Get(signedInNote); {
-	case !s.split && (s.explicit || s.authorization != ""):
-		a.save()
 	case !s.split:
+		if s.upgrade(a.journal.LastSeq()); s.explicit || s.authorization != "" {
+			a.save()
+		}
 	case !signedIn:
 		s.explicit = true
 		a.SignOut()
@@ -83,21 +91,15 @@ func (a *Accounts) save() {
 	a.journal.SaveNote(sessionNote, jsontext.Encode(a.session.bind))
 	a.journal.SaveNote(signedInNote, "{}")
 	a.journal.SaveNote(credentialsNote, jsontext.Encode(a.session.bindCredentials))
+	if len(a.kept.all) > 0 {
+		a.saveKept()
+	}
+	a.changes++
 	a.events.Changed()
 }
 
 // SaveAll is for a database that has been wiped.
-func (a *Accounts) SaveAll() {
-	a.save()
-	a.saveKept()
-}
-
-// EnsureSaved is for a write that needs no token. At a full quota, only a stored session can be signed out.
-func (a *Accounts) EnsureSaved() {
-	if !a.session.split {
-		a.save()
-	}
-}
+func (a *Accounts) SaveAll() { a.save() }
 
 // Owner is the number of the signed-in account, or queue.Nobody.
 func (a *Accounts) Owner() int64 { return a.session.owner }
@@ -131,7 +133,7 @@ func (a *Accounts) SetToken(in protocol.SetToken) error {
 	if err != nil {
 		return err
 	}
-	a.signIn(in, t)
+	a.signIn(in, t, given)
 	a.session.explicit = true
 	a.save()
 	return nil
@@ -144,74 +146,105 @@ func tokenOf(in protocol.SetToken) (token, error) {
 	return parseToken(in.Token, true)
 }
 
-func (a *Accounts) signIn(in protocol.SetToken, t token) {
-	s, now := &a.session, a.loop.Now()
+// A source is where a token has come from.
+type source int
+
+const (
+	given     source = iota // by SET_TOKEN
+	refreshed               // in place of the last one
+	learnt                  // from the header of a write
+)
+
+func (a *Accounts) signIn(in protocol.SetToken, t token, from source) {
+	s := &a.session
 	if owner := a.ownerOf(in, t); owner != s.owner {
 		if s.owner == queue.Nobody {
 			a.handOver(Handover{From: queue.Nobody, To: owner, Fail: s.previous != queue.Nobody && s.previous != owner})
 		}
 		a.switchTo(owner)
 	}
+	// Format 1 took a user for two if the issuer's path differed between signing in and refreshing.
+	for i := range s.accounts {
+		if other := &s.accounts[i]; t.identity != "" && other.owner != s.owner && identityOf(other.name) == t.identity && other.name != t.identity {
+			a.handOver(Handover{From: other.owner, To: s.owner})
+			other.name = "merged " + queue.Digits(other.owner)
+		}
+	}
 	if in.HasHeaders {
-		s.headers = in.Headers
+		s.headers, s.headersAt = in.Headers, a.journal.LastSeq()
+	}
+	if from != learnt {
+		a.given++
 	}
 	if t.authorization != "" {
-		if t.authorization != s.authorization {
-			a.journal.FreeNote(credentialsNote)
-		}
-		if t.authorization != s.authorization || s.expiresAt == 0 && now-s.refusedAt > sameTokenAgainMs {
-			s.authorization, s.refusedAt, s.expiresAt, s.refreshed = t.authorization, 0, 0, false
-			if t.expiresAt > now {
-				s.expiresAt = t.expiresAt
-			}
-		}
-		s.remember(t)
+		a.useToken(t, from)
 	}
-	s.cookieRefused = false
-	a.version++
+	s.renewCookies()
 	a.delays.End(retry.AccountCheck)
+}
+
+func (a *Accounts) useToken(t token, from source) {
+	s, now := &a.session, a.loop.Now()
+	changed := t.authorization != s.authorization
+	if seen := s.seenToken(t.authorization); from == given && seen != nil && seen.owner == s.owner {
+		s.lineage = seen.lineage
+	} else if from == given && !s.isToken(t.authorization) {
+		s.lineage = s.nextSerial()
+	}
+	if changed {
+		a.journal.FreeNote(credentialsNote)
+		if s.authorization, s.expiresAt = t.authorization, 0; t.expiresAt > now {
+			s.expiresAt = t.expiresAt
+		}
+	}
+	if changed || from == refreshed || s.refusedAt != 0 && s.expiresAt == 0 && now-s.refusedAt > sameTokenAgainMs {
+		s.serial, s.refusedAt, s.refreshed = s.nextSerial(), 0, false
+	}
+	s.given = s.given || from != learnt
+	s.remember(t)
+	a.renewKept(from)
+	a.events.NewToken()
 }
 
 // ownerOf finds, makes or names the account that is signing in.
 func (a *Accounts) ownerOf(in protocol.SetToken, t token) int64 {
 	s := &a.session
 	name := in.Account
-	switch {
-	case in.HasAccount:
-	case t.authorization == "":
-		return s.owner
-	case s.seenIdentity(t.identity) != nil:
-		return s.seenIdentity(t.identity).owner
-	default:
-		name = t.identity
+	if !in.HasAccount {
+		if t.authorization == "" {
+			return s.owner
+		} else if owner, known := s.ownerOfIdentity(t.identity); known {
+			return owner
+		}
+		name = t.name
 	}
 	current := s.current()
 	if current == nil || find(s.accounts, name) != nil {
 		return s.ownerNamed(name)
 	}
-	guessed := current.name == "" && !s.explicit // the app has yet to say who its user is
-	sameToken := s.authorization != "" && secret(s.authorization) == secret(t.authorization)
-	if guessed && s.authorization == "" || current.name == "" && sameToken || current.name != "" && current.name == t.identity {
-		current.name = name
-		return s.owner
+	// Until the app has said who its user is, the writes are taken to be those of the first to sign in. Those that
+	// came with a token keep it.
+	if current.name == "" && (!s.explicit || s.isToken(t.authorization)) {
+		s.seen = slices.DeleteFunc(s.seen, func(seen alias) bool { return seen.owner == s.owner && (!s.explicit || seen.lineage != s.lineage) })
+	} else if current.name == "" || t.identity == "" || identityOf(current.name) != t.identity {
+		return s.ownerNamed(name)
 	}
-	owner := s.ownerNamed(name)
-	if guessed { // it could never sign in again, so its writes would be out of reach
-		a.handOver(Handover{From: s.owner, To: owner, Fail: true})
-	}
-	return owner
+	current.name = name
+	return s.owner
 }
 
 func (a *Accounts) switchTo(owner int64) {
 	s := &a.session
-	s.owner, s.credentials, s.cookieRefused, s.refreshed = owner, credentials{}, false, false
+	s.owner, s.credentials, s.refreshed = owner, credentials{}, false
+	s.renewCookies()
+	s.lineage = s.nextSerial()
 	a.switches++
-	a.version++
+	a.given++
 	a.refresh.failures, a.check.goodFor, a.check.failures = 0, 0, 0
 	a.journal.MarkProgress()
 	a.journal.FreeNote(signedInNote)
 	a.journal.FreeNote(credentialsNote)
-	a.delays.End(retry.TokenRefresh, retry.AccountCheck)
+	a.delays.End(retry.TokenRefresh, retry.AccountCheck, retry.CredentialTrial)
 	a.events.Switched()
 }
 
@@ -227,36 +260,9 @@ func (a *Accounts) SignOut() {
 			a.handOver(Handover{From: s.owner, To: s.owner, Fail: true})
 		}
 	}
+	a.eraseKept()
 	a.switchTo(queue.Nobody)
-	a.kept.all, s.explicit = nil, true
-	a.SaveAll()
-}
-
-// AuthorOf is the owner of a write that was caught on a route with this Authorization header, or with none.
-func (a *Accounts) AuthorOf(route *config.Route, header string) int64 {
-	s := &a.session
-	if route.Cookie || header == "" || header == s.authorization {
-		return s.owner
-	}
-	t, err := parseToken(header, false)
-	if err != nil {
-		return s.owner
-	}
-	switch seen := s.seenToken(t.authorization); {
-	case !s.explicit && (seen == nil || !seen.refused || seen.owner != s.owner):
-		a.signIn(protocol.SetToken{}, t)
-		a.save()
-	case seen != nil:
-		return seen.owner
-	case s.seenIdentity(t.identity) != nil:
-		return s.seenIdentity(t.identity).owner
-	case t.identity != "":
-		known := s.lastOwner
-		owner := s.ownerNamed(t.identity)
-		if owner > known {
-			a.save()
-		}
-		return owner
-	}
-	return s.owner
+	a.journal.FreeNote(tokensNote)
+	s.explicit = true
+	a.save()
 }

@@ -35,12 +35,12 @@ func (a *Accounts) Verified() bool {
 func (a *Accounts) EndPass() { a.check.goodFor = 0 }
 
 func (a *Accounts) askCurrentAccount() {
-	c, version := &a.check, a.version
+	c, given := &a.check, a.given
 	c.running = true
 	a.loop.Ask(host.CurrentAccount, "null", a.config.HookTimeoutMs(), func(result string, err error) {
 		c.running = false
 		switch {
-		case version != a.version:
+		case given != a.given:
 			return
 		case err != nil:
 			a.events.Problem(err.Error())

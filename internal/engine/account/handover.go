@@ -24,6 +24,11 @@ func (h *Handover) bind(f *jsontext.Form) {
 
 func (a *Accounts) handOver(h Handover) {
 	h.Through = a.journal.LastSeq()
+	for _, t := range a.kept.all {
+		if t.owner == h.From {
+			t.owner = h.To
+		}
+	}
 	a.session.handovers = append(a.session.handovers, h)
 }
 

@@ -13,12 +13,19 @@ import (
 // refresh is the state of asking the app for a new token.
 type refresh struct {
 	running  bool
+	inVain   bool  // the app has been asked since the last refusal, and had no token that helped
 	failures int64 // in a row
 }
 
 func (a *Accounts) refreshLater(network bool) {
 	a.refresh.failures++
+	a.refresh.inVain = true
+	a.events.Changed()
 	a.delays.BackOff(retry.TokenRefresh, a.refresh.failures, network)
+}
+
+func (a *Accounts) hasAskedInVain() bool {
+	return a.refresh.inVain || a.delays.Running(retry.TokenRefresh)
 }
 
 // Refresh asks a page, or the app's hook, for a new token, unless that is under way or backing off.
@@ -27,10 +34,10 @@ func (a *Accounts) Refresh() {
 		return
 	}
 	a.refresh.running = true
-	version := a.version
+	given := a.given
 	a.loop.Ask(host.RefreshToken, a.NameJSON(), a.config.HookTimeoutMs(), func(result string, err error) {
 		a.refresh.running = false
-		if version != a.version { // the app has sent SET_TOKEN meanwhile
+		if given != a.given { // the app has sent SET_TOKEN meanwhile
 			return
 		}
 		if err == nil && result != "null" {
@@ -60,16 +67,13 @@ func (a *Accounts) useRefreshed(result string) error {
 		return errors.Join(errors.New("the answer holds none"), err)
 	}
 	current := s.current()
-	if first := current.name == "" && !s.explicit && s.authorization == ""; !first {
+	if first := current.name == "" && !s.explicit && !s.given; !first {
 		if in.HasAccount && in.Account != current.name || !in.HasAccount && a.isAnothers(t) {
 			return errors.New("it is for another account")
 		}
 		in.Account, in.HasAccount = current.name, true
 	}
-	a.signIn(in, t)
-	if t.authorization != "" {
-		s.refusedAt = 0
-	}
+	a.signIn(in, t, refreshed)
 	s.refreshed = true
 	if s.refusedAt != 0 || s.authorization == "" && !a.config.HasCookieRoute() || s.expiresAt != 0 && s.expiresAt <= a.loop.Now() {
 		a.refreshLater(false) // it was no help, and asking again at once would not be either
@@ -84,9 +88,9 @@ func (a *Accounts) isAnothers(t token) bool {
 	if seen := s.seenToken(t.authorization); seen != nil {
 		return seen.owner != s.owner
 	}
-	identity, _ := jwtClaims(secret(s.authorization))
-	if seen := s.seenIdentity(t.identity); seen != nil && identity == "" {
-		return seen.owner != s.owner
+	current, _ := parseToken(s.authorization, false)
+	if owner, known := s.ownerOfIdentity(t.identity); known && current.identity == "" {
+		return owner != s.owner
 	}
-	return t.identity != "" && identity != "" && t.identity != identity
+	return t.identity != "" && current.identity != "" && t.identity != current.identity
 }

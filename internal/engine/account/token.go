@@ -1,18 +1,21 @@
 package account
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
 // A token is an Authorization header, and what can be read from it.
 type token struct {
 	authorization string
-	identity      string // a JWT's issuer and subject
+	name          string // a JWT's issuer and subject, which name its account unless the app does
+	identity      string // the same, with the issuer's origin alone
 	expiresAt     int64  // a JWT's exp
 }
 
@@ -40,7 +43,8 @@ func parseToken(text string, bare bool) (token, error) {
 		scheme = "Bearer "
 	}
 	t := token{authorization: scheme + secret}
-	t.identity, t.expiresAt = jwtClaims(secret)
+	t.name, t.expiresAt = jwtClaims(secret)
+	t.identity = identityOf(t.name)
 	return t, nil
 }
 
@@ -49,7 +53,7 @@ func isScheme(word string) bool {
 }
 
 // jwtClaims does not check the signature: the claims only sort writes, and the server does the judging.
-func jwtClaims(secret string) (identity string, expiresAt int64) {
+func jwtClaims(secret string) (name string, expiresAt int64) {
 	parts := strings.Split(secret, ".")
 	if len(parts) != 3 {
 		return "", 0
@@ -62,11 +66,29 @@ func jwtClaims(secret string) (identity string, expiresAt int64) {
 	if exp, ok := claims.Get("exp").Float(); ok && exp > 0 && exp < 1e12 {
 		expiresAt = int64(exp * 1000)
 	}
-	identity = claims.Get("sub").Text()
-	if issuer := claims.Get("iss").Text(); identity != "" && issuer != "" {
-		identity = issuer + "#" + identity
+	for _, claim := range subjectClaims {
+		name = cmp.Or(name, claims.Pointer(claim).Text())
 	}
-	return identity, expiresAt
+	if issuer := claims.Get("iss").Text(); name != "" && issuer != "" {
+		name = issuer + "#" + name
+	}
+	return name, expiresAt
+}
+
+// subjectClaims are where servers say whose a token is. The first that is there counts.
+var subjectClaims = []string{"/sub", "/user_id", "/userId", "/uid", "/id", "/_id", "/nameid", "/user/id", "/data/user/id", "/username", "/email"}
+
+// identityOf leaves out the path of a name's issuer. Some servers put in the URL that was asked for the token.
+func identityOf(name string) string {
+	if issuer, subject, ok := strings.Cut(name, "#"); ok && strings.HasPrefix(issuer, "http") {
+		return queue.Origin(issuer) + "#" + subject
+	}
+	return name
+}
+
+func expiryOf(authorization string) int64 {
+	_, expiresAt := jwtClaims(secret(authorization))
+	return expiresAt
 }
 
 // secret is the token without its scheme.

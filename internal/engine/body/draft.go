@@ -1,6 +1,7 @@
 package body
 
 import (
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/journal"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -22,13 +23,14 @@ type Draft struct {
 	id      int64       // 0 for no body
 	bytes   queue.Bytes // nil for no body
 	scanner *queue.Scanner
+	found   inspect.Findings
 
 	next   int64       // the index of the chunk to read
 	last   queue.Bytes // read, and to be stored with the record
 	staged bool
 }
 
-// NewDraft takes the number to store the body under. The body is searched for temporary ids if its type can hold any.
+// NewDraft takes the number to store the body under. Inspect must be called next.
 func (s *Store) NewDraft(id int64, bytes queue.Bytes, contentType string) *Draft {
 	if bytes == nil {
 		return &Draft{store: s}
@@ -61,61 +63,62 @@ func (d *Draft) stage(all bool, done func(*protocol.Refusal)) {
 		done(nil)
 		return
 	}
-	fail := func(problem *protocol.Refusal) {
-		d.Abandon()
-		done(problem)
-	}
-	size := d.bytes.Size()
-	if size > maxBytes {
-		fail(protocol.TooLarge("Its body is " + queue.Digits(size) + " bytes, and the limit is 1 GiB."))
+	to := min(from+queue.ChunkSize, d.bytes.Size())
+	chunk := d.bytes.Slice(from, to)
+	if to == d.bytes.Size() && !all {
+		d.last = chunk
+		done(nil)
 		return
 	}
-	to := min(from+queue.ChunkSize, size)
-	d.examine(d.bytes.Slice(from, to), to == size, func(chunk queue.Bytes, problem *protocol.Refusal) {
-		if problem != nil {
-			fail(problem)
-			return
-		} else if to == size && !all {
-			d.last = chunk
-			done(nil)
-			return
+	d.staged = true
+	ops := []queue.Op{queue.Put(queue.Notes, stagingNote+queue.Key(d.id), "{}"), d.put(chunk)}
+	d.store.journal.Insert(func() []queue.Op { return ops }, func(err error) {
+		if d.next++; err != nil {
+			d.Abandon()
+			done(protocol.StorageFailed(err))
+		} else {
+			d.stage(all, done)
 		}
-		d.staged = true
-		ops := []queue.Op{queue.Put(queue.Notes, stagingNote+queue.Key(d.id), "{}"), d.put(chunk)}
-		d.store.journal.Insert(func() []queue.Op { return ops }, func(err error) {
-			if d.next++; err != nil {
-				fail(protocol.StorageFailed(err))
-			} else {
-				d.stage(all, done)
-			}
-		})
 	})
 }
 
-// examine gives a chunk back in the form to store it in. A large piece of a file is left as it is, and not
-// even read unless it must be, since the browser then moves it without the worker's help.
-func (d *Draft) examine(chunk queue.Bytes, last bool, done func(queue.Bytes, *protocol.Refusal)) {
-	large := chunk.Size() > queue.SmallBody
-	if large && d.scanner == nil {
-		done(chunk, nil)
-		return
+// Inspect reads the whole body for temporary ids and secrets, before any of it is stored. A file is not read,
+// since the browser can then move it without the worker's help. It takes the name of a record's id.
+func (d *Draft) Inspect(idName string, done func(inspect.Reason, *protocol.Refusal)) {
+	switch {
+	case d.bytes != nil && d.bytes.Size() > maxBytes:
+		done("", protocol.TooLarge("Its body is "+queue.Digits(d.bytes.Size())+" bytes, and the limit is 1 GiB."))
+	case d.scanner == nil:
+		done("", nil)
+	default:
+		inspector := inspect.NewBody(idName)
+		d.scanner.Observer = inspector
+		d.scanFrom(0, func(problem *protocol.Refusal) {
+			d.found = inspector.Close()
+			done(d.found.Reason, problem)
+		})
 	}
-	chunk.Load(func(loaded queue.Chunk, err error) {
+}
+
+func (d *Draft) scanFrom(from int64, done func(*protocol.Refusal)) {
+	size := d.bytes.Size()
+	to := min(from+queue.ChunkSize, size)
+	d.bytes.Slice(from, to).Load(func(chunk queue.Chunk, err error) {
 		switch {
 		case err != nil:
-			done(nil, protocol.UnreadableBody(err))
-		case !d.scan(loaded, last):
-			done(nil, protocol.TooLarge("Its body holds more than 100,000 UUIDs. Split it, or send it as a file."))
-		case large:
-			done(chunk, nil)
+			done(protocol.UnreadableBody(err))
+		case !d.scan(chunk, to == size):
+			done(protocol.TooLarge("Its body holds more than 100,000 UUIDs. Split it, or send it as a file."))
+		case to < size:
+			d.scanFrom(to, done)
 		default:
-			done(loaded, nil)
+			done(nil)
 		}
 	})
 }
 
 func (d *Draft) scan(chunk queue.Chunk, last bool) (ok bool) {
-	for at := int64(0); at < chunk.Size() && d.scanner != nil; {
+	for at := int64(0); at < chunk.Size(); {
 		piece := window[:chunk.CopyTo(window[:], at)]
 		at += int64(len(piece))
 		d.scanner.Write(piece)
@@ -156,6 +159,9 @@ func (d *Draft) FinalOps() (ops []queue.Op) {
 func (d *Draft) AttachTo(w *queue.Write) {
 	if w.BodyID, w.BodySize = d.id, 0; d.bytes != nil {
 		w.BodySize = d.bytes.Size()
+	}
+	if w.JSON, w.ClientID = d.found.JSON, ""; w.Method == "POST" {
+		w.ClientID = d.found.ClientID
 	}
 	w.Mentions = append(w.Mentions, d.Mentions()...)
 	w.KeepMentions(func(id queue.ID) bool {

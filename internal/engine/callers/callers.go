@@ -21,6 +21,8 @@ type Caller struct {
 type Rules struct {
 	// WhyQueued gives the reason for a 202, or nothing while the write is on its way.
 	WhyQueued func(*queue.Write) string
+	// MayWaitLonger is asked at a caller's deadline, and each second after it.
+	MayWaitLonger func(*queue.Write) bool
 	// HookInput is empty unless the write's route has a queuedResponse hook.
 	HookInput func(*queue.Write) string
 	// Released is called when a write's callers have been given 202.
@@ -170,7 +172,11 @@ func (cs *Callers) Review(w *queue.Write) {
 	}
 	w = cs.queue.Survivor(w)
 	reason := cs.rules.WhyQueued(w)
-	if reason == "" && deadline <= cs.loop.Steady() {
+	switch now := cs.loop.Steady(); {
+	case reason != "" || deadline > now:
+	case cs.rules.MayWaitLonger(w):
+		deadline = now + 1000
+	default:
 		reason = protocol.Waiting
 	}
 	if reason != "" {

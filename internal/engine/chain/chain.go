@@ -11,7 +11,6 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
-	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -24,7 +23,7 @@ func VersionAfter(w *queue.Write, route *config.Route, answer *host.Answer) stri
 	case route.ChainETag:
 		return answer.Headers.Get("etag")
 	case route.ChainFrom != "":
-		return string(jsontext.Parse(queue.FirstBytes(answer.Body, protocol.MaxSearchBytes)).Pointer(route.ChainFrom).Raw)
+		return string(jsontext.Parse(queue.FirstBytes(answer.Body, host.MaxAnswerBytes)).Pointer(route.ChainFrom).Raw)
 	}
 	return w.Details().Version
 }
@@ -43,7 +42,7 @@ func CatchUp(w *queue.Write, route *config.Route, stored queue.Bytes, done func(
 			w.Headers, w.Dirty = w.Headers.With("if-match", w.Details().Version), true
 		}
 	}
-	if route.ChainTo == "" || w.BodySize > protocol.MaxSearchBytes {
+	if route.ChainTo == "" || w.BodySize > host.MaxAnswerBytes {
 		done()
 		return
 	}

@@ -14,35 +14,44 @@ type Route struct {
 	Index           int // in the config
 	Prefix          string
 	SameOrigin      bool // as the worker
-	Cookie          bool
+	Cookie, Bearer  bool // auth, if it is stated
 	LoginURL        string
-	NoLogin         bool   // loginUrl is false
 	KeyHeader       string // lower case; empty for none
+	NamesKey        bool   // the app has stated KeyHeader, so the server honours it
+	QuoteKey        bool
 	RespondWithinMs int64
 	TimeoutMs       int64
-	MinIntervalMs   int64
-	MaxAgeMs        int64
-	Priority        float64
-	ServerID        string
-	Coalesce        bool
-	ChainETag       bool
-	ChainFrom       string
-	ChainTo         string
-	Upload          bool
-	ChunkBytes      int64 // 0 to fit them to the connection
-	SendHooks       bool  // it has beforeSend or classify
-	QueuedHook      bool
+	// Where these are not stated, a slow answer is waited for as long as the server is seen to be up.
+	StatesRespondWithin, StatesTimeout bool
+	Ordered                            bool // it states a lane, so even direct writes go one at a time
+	MinIntervalMs                      int64
+	MaxAgeMs                           int64
+	Priority                           float64
+	ServerID                           string
+	Coalesce                           bool
+	ChainETag                          bool
+	ChainFrom                          string
+	ChainTo                            string
+	Upload                             bool
+	ChunkBytes                         int64 // 0 to fit them to the connection
+	SendHooks                          bool  // it has beforeSend or classify
+	QueuedHook                         bool
 }
 
 func (r *Route) read(f *jsontext.Form) {
-	*r = Route{KeyHeader: "idempotency-key", RespondWithinMs: 10_000, TimeoutMs: 30_000, ServerID: "/id"}
+	*r = Route{QuoteKey: true, RespondWithinMs: 10_000, TimeoutMs: 30_000, ServerID: "/id"}
 	f.Str("prefix", &r.Prefix)
 	f.Bool("sameOrigin", &r.SameOrigin)
-	r.Cookie = f.Value("auth").Text() == "cookie"
-	r.LoginURL, r.NoLogin = f.Value("loginUrl").Text(), f.Value("loginUrl").Kind == jsontext.Bool
-	if header := f.Value("idempotencyHeader"); header.Kind != jsontext.Missing {
-		r.KeyHeader = strings.ToLower(header.Text())
+	r.Cookie, r.Bearer = f.Value("auth").Text() == "cookie", f.Value("auth").Text() == "bearer"
+	r.LoginURL = f.Value("loginUrl").Text()
+	if header := f.Value("idempotencyHeader"); !header.IsAbsent() {
+		r.KeyHeader, r.NamesKey = strings.ToLower(header.Text()), header.Text() != ""
+	} else if r.SameOrigin { // another origin's CORS rules may not allow it
+		r.KeyHeader = "idempotency-key"
 	}
+	f.Bool("quoteKey", &r.QuoteKey)
+	r.StatesRespondWithin, r.StatesTimeout = !f.Value("respondWithinMs").IsAbsent(), !f.Value("timeoutMs").IsAbsent()
+	r.Ordered = !f.Value("lane").IsAbsent()
 	f.Int("respondWithinMs", &r.RespondWithinMs)
 	f.Int("timeoutMs", &r.TimeoutMs)
 	f.Int("minIntervalMs", &r.MinIntervalMs)
@@ -89,7 +98,15 @@ func (r *Route) WithKey(headers queue.Headers, w *queue.Write) queue.Headers {
 	if r.KeyHeader == "" {
 		return headers
 	}
-	return headers.With(r.KeyHeader, w.IdempotencyKey())
+	if r.QuoteKey || w.AppKey {
+		return headers.With(r.KeyHeader, w.IdempotencyKey())
+	}
+	return headers.With(r.KeyHeader, strings.Trim(w.IdempotencyKey(), `"`))
+}
+
+// IDName is the member in which a record has its id.
+func (r *Route) IDName() string {
+	return jsontext.PointerName(r.ServerID[strings.LastIndexByte(r.ServerID, '/')+1:])
 }
 
 // A Router finds routes. Match is the glue's: it gives a route's index, or -1.

@@ -62,11 +62,11 @@ func (g *Gate) Paused() bool { return g.settings.Paused }
 
 // ForWrite is what keeps a write from being sent. Its route may be nil.
 func (g *Gate) ForWrite(w *queue.Write, route *config.Route) Obstacle {
-	if o := g.ForAccount(w.Owner, route); o.Stands || route == nil {
+	if o := g.forRequest(w, route); o.Stands || route == nil {
 		return o
 	}
 	if w.Failures > 0 {
-		if delay, running := g.delays.Get(retry.Write(w)); running && delay.Network {
+		if delay, running := g.delays.Get(retry.Write(w)); running && w.Details().Reason == protocol.NetworkError {
 			return Obstacle{true, protocol.Offline, protocol.ForNetwork, delay.Until}
 		} else if running {
 			return Obstacle{true, protocol.ServerError, protocol.ForServer, delay.Until}
@@ -78,12 +78,25 @@ func (g *Gate) ForWrite(w *queue.Write, route *config.Route) Obstacle {
 	return Obstacle{}
 }
 
-// ForAccount is what keeps any request of an account from a route, which may be nil.
+// ForAccount is what keeps a request that the outbox itself makes for an account from a route, which may be nil.
 func (g *Gate) ForAccount(owner int64, route *config.Route) Obstacle {
+	w := g.accounts.StandIn(owner, "")
+	if route != nil && !g.Paused() && g.accounts.IsRefused(w, route) {
+		return Obstacle{true, protocol.AuthFailed, protocol.ForToken, 0}
+	}
+	return g.forRequest(w, route)
+}
+
+func (g *Gate) forRequest(w *queue.Write, route *config.Route) Obstacle {
+	state := account.Missing
+	if route != nil {
+		state = g.accounts.StateOf(w, route)
+	}
+	signedIn := w.Owner == g.accounts.Owner() && w.Owner != queue.Nobody
 	switch {
 	case g.Paused():
 		return Obstacle{true, protocol.Offline, protocol.ForResume, 0}
-	case owner != g.accounts.Owner() || owner == queue.Nobody:
+	case !signedIn && state != account.Usable:
 		return Obstacle{true, protocol.NoToken, protocol.ForToken, 0}
 	case g.journal.Broken():
 		return Obstacle{true, protocol.Waiting, "", g.loop.Now() + journal.RetryMs}
@@ -92,13 +105,15 @@ func (g *Gate) ForAccount(owner int64, route *config.Route) Obstacle {
 	case route == nil:
 		return Obstacle{}
 	}
-	switch g.accounts.CredentialState(route) {
+	switch state {
 	case account.Missing:
 		return Obstacle{true, protocol.NoToken, protocol.ForToken, 0}
 	case account.Refused:
 		return Obstacle{true, protocol.AuthFailed, protocol.ForToken, 0}
+	case account.Asking:
+		return Obstacle{true, "", protocol.ForToken, 0}
 	}
-	if delay, running := g.delays.Get(retry.Origin(route.Prefix)); running {
+	if delay, running := g.delays.Get(retry.Origin(route.Prefix, w.Owner)); running {
 		return Obstacle{true, protocol.ServerError, protocol.ForServer, delay.Until}
 	}
 	if delay, running := g.delays.Get(retry.AccountCheck); running && delay.Network {

@@ -21,7 +21,8 @@ type Host interface {
 
 	// RouteOf is the index of the route that covers a request, or -1. With no method, nothing is excluded.
 	RouteOf(url, method string) int
-	Send(request Request, done func(*Answer))
+	// Send returns a function that ends the wait for an answer, as a Timeout.
+	Send(request Request, done func(*Answer)) (abort func())
 
 	// Announce posts events to every page.
 	Announce(events []string)
@@ -34,6 +35,8 @@ type Host interface {
 	// Ask calls one of the app's hooks. The argument and the result are JSON.
 	Ask(hook Hook, argument string, timeoutMs int64, done func(result string, err error))
 	Log(line string)
+	// Warn tells the developer something, whether or not debug is on.
+	Warn(line string)
 }
 
 // A Hook is a question that only the app can answer.
@@ -51,11 +54,13 @@ type Request struct {
 	Headers     queue.Headers
 	Options     string // fetch options, as JSON
 	Body        queue.Bytes
-	TimeoutMs   int64
+	// TimeoutMs is allowed for each hook, for the answer to begin, and for reading it.
+	TimeoutMs int64
+	Patient   bool // the answer may take any time to begin
 
 	Route     int
 	HookInput string // from protocol.HookInput, if the route's hooks are to run
-	ForCaller bool   // the response may be handed to a Caller
+	ForCaller bool   // the answer may be handed to a Caller, so its body is left unread
 	Unstored  bool   // it is a write that the outbox could not take on
 	// BodyOf is the caller whose body this is, unchanged. WebKit can send a slice of a file only from the
 	// caller's own request.
@@ -73,26 +78,65 @@ const (
 	AfterSendHook  Failure = "afterSend"  // classify or pull.read; the rest of the Answer is filled in
 )
 
-// An Answer is how an exchange ended, with the whole body read.
+// An Answer is how an exchange ended.
 type Answer struct {
 	Failure Failure
 	Error   string
 
 	Status       int // 0 if the browser hides it
 	Headers      queue.Headers
-	Body         queue.Chunk
-	RedirectedTo string // the final URL, or the request's own if the browser hides that
-	Location     string // the header, made absolute
+	Body         queue.Chunk // as far as it has been read
+	Cut          bool        // the body broke off
+	RedirectedTo string      // the final URL, or the request's own if the browser hides that
+	Location     string      // the header, made absolute
 
 	Classified Outcome // by the route's classify
 	Page       string  // from pull.read, as JSON
 	Response   any     // for Caller.Answer
+	Shared     bool    // another caller is to get it after this one
+	Request    Request // that it answers
+
+	// Reader is set while the body is unread. It reads at least that many bytes, or to the end. Unless it is told to
+	// keep the answer, no caller can be given that afterwards.
+	Reader func(bytes int64, keep bool, done func(body queue.Chunk, cut bool))
+	peeked int64
+}
+
+// MaxAnswerBytes is how much of an answer is read, to search it for an id or a version.
+const MaxAnswerBytes = 8 << 20
+
+// HasRead reports whether Body holds that many bytes, or all that there are.
+func (a *Answer) HasRead(bytes int64) bool { return a.Reader == nil || a.peeked >= bytes }
+
+// Peek reads the start of the body, and leaves the answer fit for a caller.
+func (a *Answer) Peek(bytes int64, done func()) {
+	if a.HasRead(bytes) {
+		done()
+		return
+	}
+	a.Reader(bytes, true, func(body queue.Chunk, cut bool) {
+		a.Body, a.Cut, a.peeked = body, cut, bytes
+		done()
+	})
+}
+
+// Consume reads the body of an answer, which may be nil, that no caller will get.
+func (a *Answer) Consume(done func()) {
+	if a == nil || a.Reader == nil {
+		done()
+		return
+	}
+	a.Reader(MaxAnswerBytes, false, func(body queue.Chunk, cut bool) {
+		a.Body, a.Cut, a.Reader = body, cut, nil
+		done()
+	})
 }
 
 // A Caller waits to hear what became of its write. Exactly one of Answer, Queued and Refuse is called.
 type Caller interface {
 	// Present says whether an answer would still reach the app.
 	Present(done func(bool))
+	// Answer passes on the server's answer, or else a network error.
 	Answer(answer *Answer)
 	// Queued gets a protocol.HookInput if the route has a queuedResponse hook.
 	Queued(id queue.ID, reason, hookInput string)
@@ -124,7 +168,7 @@ type Message struct {
 	Body   queue.Bytes
 	// BodyType is the Content-Type that fetch would give Body.
 	BodyType string
-	// URL, Route and Lane are an ENQUEUE's, as for an Incoming. Route is -1 for none.
+	// URL, Route and Lane are an ENQUEUE's, as for an Incoming. A RETRY_REQUEST may have a URL. Route is -1 for none.
 	URL   string
 	Route int
 	Lane  string

@@ -17,6 +17,7 @@ type checkpoint struct {
 	lastSeq  int64
 	count    int64
 	intended Spans
+	exposed  Spans
 	removed  Spans // writes that have left, though their rows are still there
 	members  []func(*jsontext.Form)
 
@@ -33,6 +34,7 @@ func (j *Journal) bindCheckpoint(f *jsontext.Form) {
 	f.Int("reserve", &j.reserve.pieces)
 	f.Bool("marked", &c.expectsNote)
 	c.intended.Bind(f, "armed")
+	c.exposed.Bind(f, "exposed")
 	c.removed.Bind(f, "gone")
 	for _, bind := range c.members {
 		bind(f)
@@ -50,7 +52,7 @@ func (j *Journal) RefreshCheckpoint(urgent bool) { j.wanted, j.urgent = true, j.
 func (j *Journal) checkpointOps(load Load) []queue.Op {
 	c := &j.checkpoint
 	if c.count, c.expectsNote = load.Writes, true; c.backlogLoaded {
-		c.intended = c.intended[:0].With(j.intents.writes)
+		c.intended, c.exposed = c.intended[:0].With(j.intents.writes), c.exposed[:0].With(j.intents.exposed)
 	}
 	ops := []queue.Op{queue.Put(queue.Notes, checkpointNote, jsontext.Encode(j.bindCheckpoint))}
 	if !c.upToDate {

@@ -8,6 +8,7 @@ import (
 // The intents are part of the checkpoint, so they can share a commit that is made anyway.
 type intents struct {
 	writes   queue.List
+	exposed  queue.List // of those, the ones that are on the wire if the worker stops
 	commitOf map[*queue.Write]int64
 	awaited  bool // a write is waiting for its intent to be stored
 }
@@ -24,8 +25,28 @@ func (j *Journal) CancelIntent(w *queue.Write) {
 	if i := &j.intents; i.commitOf[w] != 0 {
 		i.writes, j.wanted = i.writes.Without(w), true
 		delete(i.commitOf, w)
+		j.Unexpose(w)
 	}
 }
+
+// Expose adds to a write's intent that it will have probably reached the server, if the worker stops.
+func (j *Journal) Expose(w *queue.Write) {
+	if i := &j.intents; !i.exposed.Contains(w) {
+		i.writes, i.exposed, i.commitOf[w] = i.writes.With(w), i.exposed.With(w), j.Next()
+	}
+}
+
+// Unexpose takes that back. It hurries the commit, since a crash before it would make the app ask its user.
+func (j *Journal) Unexpose(w *queue.Write) {
+	if i := &j.intents; i.exposed.Contains(w) {
+		i.exposed, j.needed, j.urgent = i.exposed.Without(w), true, true
+	}
+}
+
+func (j *Journal) IsExposed(w *queue.Write) bool { return j.intents.exposed.Contains(w) }
+
+// WasExposed reports whether the last worker stopped with the write at a position on the wire.
+func (j *Journal) WasExposed(seq int64) bool { return j.checkpoint.exposed.Contains(seq) }
 
 // Intended lists the writes that have an intent. The list is good until one is added or cancelled.
 func (j *Journal) Intended() queue.List { return j.intents.writes }

@@ -94,10 +94,11 @@ func (j *Job) End() {
 func (l *Loop) Busy() bool { return l.jobs > 0 }
 
 // Send is host.Send as a job.
-func (l *Loop) Send(request host.Request, done func(*host.Answer)) {
+func (l *Loop) Send(request host.Request, done func(*host.Answer)) (abort func()) {
 	job := l.Begin()
-	l.host.Send(request, func(answer *host.Answer) {
+	return l.host.Send(request, func(answer *host.Answer) {
 		job.End()
+		answer.Request = request
 		done(answer)
 	})
 }

@@ -10,16 +10,17 @@ func summary(o *jsontext.Object, w *queue.Write) *jsontext.Object {
 	return o.Str("id", w.ID.String()).Str("url", w.URL).Str("method", w.Method).OptStr("kind", w.Kind).OptRaw("meta", w.Meta)
 }
 
-// Synced is REQUEST_SYNCED. The server's id is JSON, and may be empty.
-func Synced(w *queue.Write, response Response, serverID string) *jsontext.Object {
+// Synced is REQUEST_SYNCED for a write, given the one that was sent in its place, or itself. The server's id is JSON,
+// and may be empty.
+func Synced(w, sent *queue.Write, response Response, serverID string) *jsontext.Object {
 	return summary(jsontext.Typed("REQUEST_SYNCED"), w).Int("status", int64(response.Status)).Raw("response", response.JSON).
-		OptRaw("serverId", exactly(serverID))
+		OptRaw("serverId", exactly(serverID)).Bool("maybeRepeated", sent.Details().MaybeRepeated)
 }
 
 // Failed is REQUEST_SYNC_FAILED for a write, with the state of the one that was sent in its place, or itself.
 func Failed(w, sent *queue.Write, response Response, willRetry bool) *jsontext.Object {
 	event := summary(jsontext.Typed("REQUEST_SYNC_FAILED"), w).Str("reason", sent.Details().Reason).Str("error", sent.Details().Error).
-		Bool("willRetry", willRetry).Bool("maybeApplied", sent.MaybeApplied)
+		Bool("willRetry", willRetry).Bool("maybeApplied", sent.MaybeApplied).Bool("maybeRepeated", sent.Details().MaybeRepeated)
 	if response.JSON != "" {
 		event.Int("status", int64(response.Status)).Raw("response", response.JSON)
 	}

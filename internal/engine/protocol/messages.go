@@ -105,7 +105,7 @@ func readID(f *jsontext.Form, name, text, want string) queue.ID {
 	return id
 }
 
-// A Target names a write, for GET_REQUEST, DISCARD_REQUEST and RETRY_REQUEST.
+// A Target names a write, for GET_REQUEST, DISCARD_REQUEST, RETRY_REQUEST and CONFIRM_REQUEST.
 type Target struct {
 	ID     queue.ID
 	Repeat bool // the message may have been carried out before
@@ -120,6 +120,18 @@ func (m *Target) Read(f *jsontext.Form) {
 type Correction struct{ Headers queue.Headers }
 
 func (m *Correction) Read(f *jsontext.Form) { readHeaders(f, &m.Headers) }
+
+// A Confirmation is the rest of a CONFIRM_REQUEST.
+type Confirmation struct {
+	ServerID string // as JSON
+}
+
+func (m *Confirmation) Read(f *jsontext.Form) {
+	id := f.Value("serverId")
+	if f.Check(id.IsAbsent() || id.Text() != "", "serverId", "a string or a number"); !id.IsAbsent() {
+		m.ServerID = string(id.Raw)
+	}
+}
 
 // List is GET_QUEUED_REQUESTS.
 type List struct {

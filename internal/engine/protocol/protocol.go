@@ -26,6 +26,7 @@ const (
 	Expired          = "expired"
 	Discarded        = "discarded"
 	Unreadable       = "unreadable"
+	Unconfirmed      = "unconfirmed"
 )
 
 // What the status says that writes are waiting for.
@@ -45,6 +46,7 @@ var (
 )
 
 func BadMessage(message string) *Refusal    { return &Refusal{"bad-message", message} }
+func BadHeader(message string) *Refusal     { return &Refusal{"bad-header", message} }
 func BadDependency(message string) *Refusal { return &Refusal{"bad-dependency", message} }
 func TooLarge(message string) *Refusal      { return &Refusal{"too-large", message} }
 

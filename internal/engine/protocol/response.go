@@ -9,11 +9,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-const (
-	maxKeptBytes = 256 << 10
-	// MaxSearchBytes is how much of an answer is searched for an id or a version.
-	MaxSearchBytes = 8 << 20
-)
+const maxKeptBytes = 256 << 10
 
 // A Response is a server's answer as the app sees it later. The zero Response is none.
 type Response struct {
@@ -37,8 +33,11 @@ func Keep(answer *host.Answer, redact func(string) string) Response {
 	}
 	o := new(jsontext.Object).Int("status", int64(answer.Status)).Raw("headers", queue.Headers(redact(string(answer.Headers))).JSON())
 	o.Str("body", redact(strings.TrimPrefix(string(body), "\ufeff")))
-	if truncated {
+	if truncated || answer.Cut {
 		o.Bool("truncated", true)
+	}
+	if answer.Cut {
+		o.Bool("cut", true)
 	}
 	return Response{answer.Status, o.JSON()}
 }
@@ -46,7 +45,7 @@ func Keep(answer *host.Answer, redact func(string) string) Response {
 // ServerID is the id that a server gave, as JSON, or empty. It is at the pointer in the answer's body, or in
 // the only element of an array. Otherwise it is the last segment of the location.
 func ServerID(body queue.Chunk, pointer, location string) string {
-	root := jsontext.Parse(queue.FirstBytes(body, MaxSearchBytes))
+	root := jsontext.Parse(queue.FirstBytes(body, host.MaxAnswerBytes))
 	id := root.Pointer(pointer)
 	if id.Text() == "" {
 		if items := root.Items(); len(items) == 1 {
@@ -72,3 +71,6 @@ func exactly(serverID string) string {
 	}
 	return serverID
 }
+
+// NoResponse stands in for the answer to a write that the app has confirmed.
+var NoResponse = Response{JSON: `{"status":0,"headers":{},"body":""}`}

@@ -33,6 +33,7 @@ type Needs struct {
 	Loop     *loop.Loop
 	Journal  *journal.Journal
 	Delays   *retry.Delays
+	Prober   *retry.Prober
 	Accounts *account.Accounts
 	Gate     *gate.Gate
 	Outcomes *report.Outcomes
@@ -155,8 +156,10 @@ func (p *Puller) askForURL() {
 			p.fail(retry.Verdict{Problem: "pull.url gave " + url + ", which is on none of the outbox's routes."})
 			return
 		}
-		if p.route = route; n.Accounts.Expired(route) {
-			n.Accounts.Refuse(n.Accounts.Credential(route))
+		p.route = route
+		standIn := n.Accounts.StandIn(n.Accounts.Owner(), url)
+		if _, credential := n.Accounts.Sign(standIn, route, ""); !credential.Doubtful() && n.Accounts.Expired(credential) {
+			n.Accounts.Refuse(standIn, credential)
 		}
 		if switched() || n.Gate.ForAccount(owner, route).Stands {
 			p.running = false
@@ -169,13 +172,14 @@ func (p *Puller) askForURL() {
 func (p *Puller) fetch(url string) {
 	n := &p.needs
 	p.wanted, p.attempts = false, 0
-	switched, credential := n.Accounts.Watch(), n.Accounts.Credential(p.route)
-	request := host.Request{Method: "GET", URL: url, Headers: n.Accounts.Sign(p.route, ""), Options: `{"cache":"no-store"}`, TimeoutMs: p.route.TimeoutMs, Pull: true}
+	switched, standIn := n.Accounts.Watch(), n.Accounts.StandIn(n.Accounts.Owner(), url)
+	headers, credential := n.Accounts.Sign(standIn, p.route, "")
+	request := host.Request{Method: "GET", URL: url, Headers: headers, Options: `{"cache":"no-store"}`, TimeoutMs: p.route.TimeoutMs, Pull: true}
 	if p.route.Cookie {
 		request.Options = `{"cache":"no-store","credentials":"include"}`
 	}
 	n.Loop.Send(request, func(answer *host.Answer) {
-		if switched() {
+		if n.Prober.SawAnswer(p.route, answer); switched() {
 			p.running = false
 			return
 		}
@@ -184,13 +188,13 @@ func (p *Puller) fetch(url string) {
 		}
 		switch v := retry.Judge(p.route, answer, n.Loop.Now()); v.Outcome {
 		case host.Done:
-			n.Accounts.Accepted(credential)
+			n.Accounts.Answered(credential, v.Outcome)
 			p.store(jsontext.Parse([]byte(answer.Page)))
 		case host.Auth:
-			n.Accounts.Refuse(credential)
+			n.Accounts.Refuse(standIn, credential)
 			p.wanted, p.lastError, p.running = true, v.Problem, false
 		default:
-			n.Delays.ObeyRetryAfter(p.route.Prefix, v)
+			n.Delays.ObeyRetryAfter(standIn, v)
 			p.fail(v)
 		}
 	})

@@ -62,9 +62,9 @@ func (r *Reporter) storeOutcome(owner int64, event *jsontext.Object) {
 }
 
 // Delivered stores an outcome for a queued write, and for each that was merged into it.
-func (r *Reporter) Delivered(group queue.List, response protocol.Response, serverID string) {
+func (r *Reporter) Delivered(sent *queue.Write, group queue.List, response protocol.Response, serverID string) {
 	for _, w := range group {
-		r.storeOutcome(w.Owner, protocol.Synced(w, response, serverID))
+		r.storeOutcome(w.Owner, protocol.Synced(w, sent, response, serverID))
 		if w.Owner == r.owner {
 			r.successes++
 			delete(r.failed, w.Seq)

@@ -35,13 +35,17 @@ var (
 	FailedPull    = Subject{kind: "pull"}
 	NextPull      = Subject{kind: "poll"}
 	UploadCleanup = Subject{kind: "drop"}
+	// CredentialTrial keeps the next write from trying a credential that was refused.
+	CredentialTrial = Subject{kind: "trial"}
 )
 
 // Write is the subject of a write's backoff.
 func Write(w *queue.Write) Subject { return Subject{writeKind, queue.Digits(w.Seq)} }
 
-// Origin is the subject of a Retry-After.
-func Origin(url string) Subject { return Subject{originKind, queue.Origin(url)} }
+// Origin is the subject of a Retry-After, which holds one account back.
+func Origin(url string, owner int64) Subject {
+	return Subject{originKind, queue.Origin(url) + " " + queue.Digits(owner)}
+}
 
 // Route is the subject of minIntervalMs.
 func Route(route *config.Route) Subject { return Subject{routeKind, route.Prefix} }
@@ -54,12 +58,14 @@ func (s Subject) mandatory() bool { return s.kind == originKind || s.kind == rou
 // A Delay runs between two times of the wall clock.
 type Delay struct {
 	From, Until int64
-	Network     bool // it follows a network error, so it ends when the browser comes back online
+	CausedBy    int64 // the position of the write that earned a Retry-After
+	Network     bool  // it follows a network error, so it ends when the browser comes back online
 }
 
 func (d *Delay) bind(f *jsontext.Form) {
 	f.Int("from", &d.From)
 	f.Int("until", &d.Until)
+	f.Int("causedBy", &d.CausedBy)
 	f.Bool("network", &d.Network)
 }
 
@@ -95,7 +101,7 @@ func (d *Delays) Restore(notes *journal.Notes) {
 		switch {
 		case err == nil && delay.From <= now:
 		case err == nil && s.mandatory(): // the clock was set back, and nobody knows how much time has passed
-			d.put(s, Delay{From: now, Until: now + delay.Until - delay.From})
+			d.put(s, Delay{From: now, Until: now + delay.Until - delay.From, CausedBy: delay.CausedBy})
 		default:
 			d.End(s)
 		}
@@ -106,7 +112,7 @@ func (d *Delays) Restore(notes *journal.Notes) {
 // Start holds a subject back for that long, unless it is held back for longer already.
 func (d *Delays) Start(s Subject, ms int64, network bool) {
 	if now := d.loop.Now(); d.all[s].Until <= now+ms {
-		d.put(s, Delay{now, now + ms, network})
+		d.put(s, Delay{From: now, Until: now + ms, Network: network})
 	}
 }
 
@@ -120,14 +126,34 @@ func (d *Delays) BackOff(s Subject, failures int64, network bool) {
 	d.Start(s, max(1, int64(float64(min(ms, p.MaxDelayMs))*(1+p.Jitter*(2*d.random()-1)))), network)
 }
 
-// ObeyRetryAfter holds the whole origin back if the server has asked for that. The jitter only ever adds.
-func (d *Delays) ObeyRetryAfter(url string, v Verdict) (obeyed bool) {
+// ObeyRetryAfter holds w's account back from its whole origin, if the server has asked for that. The jitter only ever adds.
+func (d *Delays) ObeyRetryAfter(w *queue.Write, v Verdict) (obeyed bool) {
 	if v.Outcome != host.Wait || v.RetryAfterMs == 0 {
 		return false
 	}
 	jitter := float64(min(v.RetryAfterMs, 10_000)) * d.settings.Retry.Jitter * d.random()
-	d.Start(Origin(url), min(v.RetryAfterMs+int64(jitter), maxRetryAfterMs), false)
+	s, now := Origin(w.URL, w.Owner), d.loop.Now()
+	if until := now + min(v.RetryAfterMs+int64(jitter), maxRetryAfterMs); until >= d.all[s].Until {
+		d.put(s, Delay{From: now, Until: until, CausedBy: w.Seq})
+	}
 	return true
+}
+
+// Discarded ends the Retry-After that a write has earned.
+func (d *Delays) Discarded(w *queue.Write) {
+	if s := Origin(w.URL, w.Owner); d.all[s].CausedBy == w.Seq {
+		d.End(s)
+	}
+}
+
+// AssignOrigins gives an account the Retry-Afters of format 1, which named none.
+func (d *Delays) AssignOrigins(owner int64) {
+	for s, delay := range d.all {
+		if s.kind == originKind && !strings.Contains(s.of, " ") {
+			d.End(s)
+			d.put(Origin(s.of, owner), delay)
+		}
+	}
 }
 
 // Pace starts a route's minIntervalMs, if it has one.
@@ -223,6 +249,6 @@ func (d *Delays) WatchClock() {
 	back := d.offset - offset
 	d.offset = offset
 	for s, delay := range d.all {
-		d.put(s, Delay{max(delay.From-back, 0), max(delay.Until-back, 0), delay.Network})
+		d.put(s, Delay{max(delay.From-back, 0), max(delay.Until-back, 0), delay.CausedBy, delay.Network})
 	}
 }

@@ -23,8 +23,10 @@ func retryAfter(headers queue.Headers, now int64) int64 {
 	}
 	ms := 0.0
 	if limited {
-		// GitHub gives a moment, and others a number of seconds.
-		if ms = seconds(headers.Get("x-ratelimit-reset")); ms > 1e12 {
+		// Servers give a number of seconds, or a moment in seconds or in milliseconds since the epoch.
+		if ms = seconds(headers.Get("x-ratelimit-reset")); ms > 1e15 {
+			ms = ms/1000 - float64(now)
+		} else if ms > 1e12 {
 			ms -= float64(now)
 		}
 	} else if date, ok := httpDate(value); ok {

@@ -2,7 +2,6 @@ package retry
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
@@ -11,30 +10,24 @@ import (
 
 // A Verdict is what an answer means.
 type Verdict struct {
-	Outcome      host.Outcome
-	Problem      string // in words
+	Outcome host.Outcome
+	Problem string // in words
+
+	Unconfirmed  bool // a Reject that may have been a delivery, so the app must decide
 	MaybeApplied bool
+	Reached      bool // it has probably reached the server
 	Network      bool // no answer came
+	Outage       bool // the server is down or out of reach, so the write is not to blame
+	SignIn       bool // the probe was redirected to the sign-in page
 	RetryAfterMs int64
 }
 
-// JudgeWrite is Judge, with the rules that depend on the write. It is told whether w has replaced other writes.
-func JudgeWrite(w *queue.Write, merged bool, route *config.Route, answer *host.Answer, now int64) Verdict {
-	v := Judge(route, answer, now)
-	if answer.Failure == "" && answer.Classified == "" {
-		gone := answer.Status == 404 || answer.Status == 410
-		switch {
-		// A DELETE that replaced other writes may have replaced the one that made the resource.
-		case gone && w.Method == "DELETE" && (w.MaybeApplied || merged):
-			v.Outcome = host.Done
-		case answer.Status == 409 && w.MaybeApplied && route.KeyHeader != "":
-			v.Outcome = host.Retry // the first attempt may still be running
-		}
-	}
-	return v
+// Final reports whether the write is not to be tried again by itself.
+func (v Verdict) Final() bool {
+	return v.Outcome == host.Done || v.Outcome == host.Conflict || v.Outcome == host.Reject
 }
 
-// Judge is the outcome table for any request.
+// Judge is the outcome table: what any request's answer means by its status and headers.
 func Judge(route *config.Route, answer *host.Answer, now int64) Verdict {
 	switch answer.Failure {
 	case host.NetworkFailure:
@@ -55,8 +48,9 @@ func Judge(route *config.Route, answer *host.Answer, now int64) Verdict {
 	case status == 401:
 		v.Outcome = host.Auth
 	case LeadsToLogin(route, answer):
-		v.Outcome, v.MaybeApplied, v.Problem = host.Auth, false, "The server redirected it to the sign-in page."
-	case isWaitStatus(status), status == 403 && (toldToWait || headers.Get("x-ratelimit-remaining") == "0"):
+		v.signIn()
+	case isGatewayError(status), status == 408, status == 425, status == 429,
+		status == 403 && (toldToWait || headers.Get("x-ratelimit-remaining") == "0"):
 		v.Outcome = host.Wait
 	case status >= 500, status == 409 && toldToWait:
 		v.Outcome = host.Retry
@@ -64,10 +58,6 @@ func Judge(route *config.Route, answer *host.Answer, now int64) Verdict {
 		v.Outcome = host.Conflict
 	case status >= 300:
 		v.Outcome = host.Reject
-	case answer.RedirectedTo != "" && route.LoginURL == "" && !route.NoLogin &&
-		(status == 0 || strings.Contains(strings.ToLower(headers.Get("content-type")), "html")):
-		v.Outcome = host.Reject
-		v.Problem = "The server redirected it to a page, which may be a sign-in page. State the route's loginUrl, or set it to false."
 	default:
 		v.Outcome = host.Done
 	}
@@ -79,16 +69,31 @@ func Judge(route *config.Route, answer *host.Answer, now int64) Verdict {
 	return v
 }
 
-func isWaitStatus(status int) bool {
-	return status == 408 || status == 425 || status == 429 || status >= 502 && status <= 504
+func (v *Verdict) signIn() {
+	v.Outcome, v.MaybeApplied, v.Problem = host.Auth, false, "The server redirected it to the sign-in page. It goes out again after the next sign-in or flush."
 }
 
-// LeadsToLogin takes a redirect whose target the browser hides for one to the sign-in page.
+// unconfirm keeps a write for the app to decide on.
+func (v *Verdict) unconfirm(cause string) {
+	v.Outcome, v.Unconfirmed, v.MaybeApplied, v.Problem = host.Reject, true, true, cause+checkTheServer
+}
+
+const checkTheServer = " It may have been applied, so it is not sent again by itself. Check on the server, and then call confirmRequest or retryRequest."
+
+// isGatewayError includes Cloudflare's codes.
+func isGatewayError(status int) bool {
+	return status >= 502 && status <= 504 || status >= 520 && status <= 530
+}
+
+// isGatewayTimeout means that the gateway passed the request on, and gave up waiting.
+func isGatewayTimeout(status int) bool { return status == 504 || status == 524 }
+
+// LeadsToLogin reports whether a redirect ended at the route's loginUrl.
 func LeadsToLogin(route *config.Route, answer *host.Answer) bool {
-	if route.LoginURL == "" || answer.RedirectedTo == "" {
+	if route.LoginURL == "" || answer.RedirectedTo == "" || answer.Status == 0 {
 		return false
 	}
 	login, end := queue.Path(route.LoginURL), queue.Path(answer.RedirectedTo)
 	// If the login page is the site's front page, not all that lies below it is a login page.
-	return answer.Status == 0 || end == login || queue.Under(end, login) && !queue.Under(queue.Path(route.Prefix), login)
+	return end == login || queue.Under(end, login) && !queue.Under(queue.Path(route.Prefix), login)
 }

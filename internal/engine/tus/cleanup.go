@@ -93,7 +93,7 @@ func (c *Cleanup) ask(w *queue.Write, route *config.Route) {
 	n := &c.needs
 	request := host.Request{Method: "DELETE", URL: w.Details().UploadURL, Headers: headersFor(w, route), TimeoutMs: route.TimeoutMs}
 	if isOwnOrigin(w) {
-		request.Headers = n.Accounts.Sign(route, request.Headers)
+		request.Headers, _ = n.Accounts.Sign(n.Accounts.StandIn(w.Owner, w.URL), route, request.Headers)
 	}
 	c.asking = true
 	n.Prober.OptionsFor(w, route, func(options string) {
@@ -106,7 +106,7 @@ func (c *Cleanup) ask(w *queue.Write, route *config.Route) {
 				return
 			}
 			c.save(w)
-			n.Delays.ObeyRetryAfter(w.URL, v)
+			n.Delays.ObeyRetryAfter(w, v)
 			n.Delays.BackOff(retry.UploadCleanup, w.Failures, v.Network)
 		})
 	})

@@ -24,6 +24,7 @@ type Rig struct {
 	Loop     *loop.Loop
 	Journal  *journal.Journal
 	Delays   *retry.Delays
+	Prober   *retry.Prober
 	Accounts *account.Accounts
 	Gate     *gate.Gate
 
@@ -51,7 +52,8 @@ func NewRig(disk *Disk, configJSON string) *Rig {
 	r.Loop = loop.New(r)
 	r.Journal = journal.New(store, r.Loop, r.Text, journal.Events{Failing: func(error) {}, Wiped: ignore})
 	r.Delays = retry.NewDelays(r.Loop, r.Journal, settings, func() float64 { return 0.5 }, ignore) // no jitter
-	r.Accounts = account.New(&r.Config, r.Loop, r.Journal, r.Delays, account.Events{Switched: ignore, Changed: ignore, Problem: func(string) {}})
+	r.Accounts = account.New(&r.Config, r.Loop, r.Journal, r.Delays, account.Events{Switched: ignore, Changed: ignore, NewToken: ignore, Problem: func(string) {}})
+	r.Prober = retry.NewProber(r.Loop, r.Journal, r.Delays, r.Accounts.Owner)
 	r.Gate = gate.New(r.Loop, r.Journal, settings, r.Accounts, r.Delays)
 	return r
 }
@@ -120,8 +122,9 @@ func (r *Rig) Join(parts []queue.Bytes) queue.Bytes {
 	return Chunk(joined.String())
 }
 
-func (r *Rig) Send(request host.Request, done func(*host.Answer)) {
+func (r *Rig) Send(request host.Request, done func(*host.Answer)) (abort func()) {
 	r.later(1, func() { done(r.Serve(request)) })
+	return func() {}
 }
 
 func (r *Rig) Ask(hook host.Hook, argument string, _ int64, done func(string, error)) {

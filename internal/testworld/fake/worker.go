@@ -15,11 +15,12 @@ import (
 // Outside is the part of a host.Host that a test plays: the server, the pages and the app's hooks.
 // It calls each done through Worker.Later.
 type Outside interface {
-	Send(request host.Request, done func(*host.Answer))
+	Send(request host.Request, done func(*host.Answer)) (abort func())
 	Announce(events []string)
 	AnyPage(done func(bool))
 	Ask(hook host.Hook, argument string, timeoutMs int64, done func(string, error))
 	Log(line string)
+	Warn(line string)
 }
 
 // A Worker is one life of an engine, and its host.Host.

@@ -233,6 +233,8 @@ func (s *sim) AnyPage(done func(bool)) {
 	s.worker.Later(1, func() { done(!s.healed || s.account != nil && s.account.pulled < changesEach) })
 }
 
+func (s *sim) Warn(line string) { s.requireNoToken(line) }
+
 func (s *sim) Log(line string) { s.requireNoToken(line) }
 
 func (s *sim) Ask(hook host.Hook, argument string, _ int64, done func(string, error)) {

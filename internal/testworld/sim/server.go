@@ -68,7 +68,7 @@ var (
 	}
 )
 
-func (s *sim) Send(request host.Request, done func(*host.Answer)) {
+func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func()) {
 	s.trace("-> %s %s %q %.200q", request.Method, request.URL, request.Headers, fake.Text(request.Body))
 	s.counts["requests"]++
 	w := s.writeOf(request)
@@ -89,6 +89,7 @@ func (s *sim) Send(request host.Request, done func(*host.Answer)) {
 		}
 		done(&r.Answer)
 	})
+	return func() {}
 }
 
 // sendUnstored gives any answer, since only the caller will act on it.

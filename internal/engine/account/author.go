@@ -1,0 +1,107 @@
+package account
+
+import (
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// Claim gives a new write its author and its token, and takes its Authorization header out. Nothing of that header
+// is stored until WillStore is called.
+func (a *Accounts) Claim(w *queue.Write, route *config.Route) {
+	s, header := &a.session, w.Headers.Get("authorization")
+	w.Owner, w.Headers = s.owner, w.Headers.Without("authorization")
+	if header != "" && header == s.authorization && !route.Cookie { // the usual case, which needs no parsing
+		a.keep(w, header, false)
+		return
+	}
+	t, err := parseToken(header, false)
+	switch {
+	case route.Cookie:
+		if header != "" {
+			a.keep(w, header, true)
+		}
+	case err == nil:
+		a.claimByToken(w, t)
+	case header != "" && !s.explicit && !route.Bearer: // such as "Bearer null", which the server would have seen
+		a.keep(w, header, false)
+	case !s.explicit:
+		w.Bare = true
+		a.keep(w, "", false)
+	case s.isUnnamed() || s.owner == queue.Nobody: // the token after the next may be another user's
+		a.keep(w, s.authorization, false)
+	}
+}
+
+func (a *Accounts) claimByToken(w *queue.Write, t token) {
+	s := &a.session
+	owner, known := s.authorOf(t.authorization)
+	seen := s.seenToken(t.authorization)
+	switch {
+	case s.isToken(t.authorization):
+	case t.identity != "" && !s.explicit && (!known || owner != s.owner), // with no page code, the last user to write is the one signed in
+		t.identity != "" && known && owner == s.owner && seen == nil && t.expiresAt >= expiryOf(s.authorization):
+		a.signIn(protocol.SetToken{}, t, learnt)
+		a.save()
+		w.Owner = s.owner
+	case known && owner == s.owner && seen != nil && s.authorization != "" && (s.given || seen.refused):
+		t.authorization = s.authorization // the app's own header is out of date
+	case known || seen != nil:
+		w.Owner = owner
+	case t.identity != "":
+		w.Owner = s.ownerNamed(t.name)
+		a.save()
+	}
+	a.keep(w, t.authorization, false)
+}
+
+// WillStore is called before a write is stored, and stores what it relies on.
+func (a *Accounts) WillStore(w *queue.Write) {
+	s := &a.session
+	if t := a.kept.find(w.Token); t != nil && !t.stored {
+		t.stored = true
+		// With no page code, a pull has no token but the last that a write has carried.
+		if !s.explicit && !s.given && s.isUnnamed() && !t.cookieRoute && !t.refused && t.authorization != "" {
+			a.journal.FreeNote(credentialsNote)
+			s.credentials = credentials{authorization: t.authorization, serial: t.serial}
+			s.lineage = s.nextSerial()
+		}
+		a.save()
+	} else if !s.split { // at a full quota, only a stored session can be signed out
+		a.save()
+	}
+}
+
+// TakeTokenOut is for a stored write that has been given an Authorization header: by a correction, or by format 1,
+// which kept it in the record on a cookie route. The route may be nil.
+func (a *Accounts) TakeTokenOut(w *queue.Write, route *config.Route) {
+	header := w.Headers.Get("authorization")
+	if w.Headers = w.Headers.Without("authorization"); header != "" {
+		w.Bare = false
+		a.keep(w, header, route == nil || route.Cookie)
+		a.WillStore(w)
+	}
+}
+
+// Retry is for a write that the app retries. If its token has been erased, it takes the account's.
+func (a *Accounts) Retry(w *queue.Write) {
+	if w.RefusedWith = 0; a.kept.find(w.Token) == nil {
+		w.Token = 0
+	}
+}
+
+// AwaitToken is for a write that has failed, but may do better with the account's next token.
+func (a *Accounts) AwaitToken(w *queue.Write) { w.RefusedWith = a.session.serial }
+
+// TakeNewToken gives such a write the account's token, if that has changed since, and reports whether it has.
+func (a *Accounts) TakeNewToken(w *queue.Write) bool {
+	s := &a.session
+	if s.authorization == "" || s.serial == w.RefusedWith || !s.given && (w.Bare || s.isUnnamed()) {
+		return false
+	}
+	a.Release(w)
+	a.keep(w, s.authorization, false)
+	a.WillStore(w)
+	a.Retain(w)
+	return true
+}

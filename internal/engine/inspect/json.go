@@ -1,0 +1,176 @@
+package inspect
+
+import (
+	"slices"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+)
+
+const (
+	// maxDocument is how much of a GraphQL document is looked at.
+	maxDocument = 256 << 10
+	// maxIDs is how many records of one body have their ids noted.
+	maxIDs = 100
+)
+
+// A jsonReader follows the members of a JSON text, piece by piece. It keeps only the few values that matter.
+type jsonReader struct {
+	idName string
+
+	depth, topDepth  int // topDepth is that of the top object's members: 2 in an array of objects
+	inString, escape bool
+	text             []byte // of the string or number being read, as far as it is kept
+	keep             int    // how much of it to keep
+	role             role   // of the value that comes next, or is being read
+	name             string // of a secret member
+
+	secret        Reason
+	ids           []string
+	query, opName string
+	notGraphQL    bool   // the top object has a member that no GraphQL request has
+	graphQL       Reason // of the requests that have ended
+	hasMutation   bool
+}
+
+type role uint8
+
+const (
+	memberName role = iota // or an element of an array
+	plainValue
+	secretValue
+	idValue
+	queryValue
+	opNameValue
+)
+
+func (j *jsonReader) write(piece []byte) {
+	for i := 0; i < len(piece); i++ {
+		if j.inString {
+			i += j.readString(piece[i:])
+			continue
+		}
+		switch c := piece[i]; c {
+		case '"':
+			j.inString, j.text, j.keep = true, j.text[:0], j.role.bytesToKeep()
+		case ':':
+			j.role, j.text = j.roleOfMember(), j.text[:0]
+		case '{', '[':
+			if j.depth++; c == '{' && j.topDepth == 0 {
+				j.topDepth = j.depth
+			}
+			j.role = memberName
+		case ',', '}', ']':
+			if j.role == idValue && len(j.text) > 0 {
+				j.addID(string(j.text))
+			}
+			if j.role = memberName; c == '}' && j.depth == j.topDepth {
+				j.endTopObject()
+			}
+			if c != ',' {
+				j.depth--
+			}
+		default:
+			if j.role == idValue && '0' <= c && c <= '9' && len(j.text) < maxName {
+				j.text = append(j.text, c)
+			}
+		}
+	}
+}
+
+func (r role) bytesToKeep() int {
+	switch r {
+	case plainValue:
+		return 0
+	case queryValue:
+		return maxDocument
+	}
+	return maxName
+}
+
+// readString reads up to the closing quote, and gives the index of the last byte that it has used.
+func (j *jsonReader) readString(piece []byte) int {
+	end, escape := 0, j.escape
+	for ; end < len(piece) && (escape || piece[end] != '"'); end++ {
+		escape = !escape && piece[end] == '\\'
+	}
+	if j.escape = escape; j.keep > len(j.text) {
+		j.text = append(j.text, piece[:min(end, j.keep-len(j.text))]...)
+	}
+	if end < len(piece) {
+		j.inString = false
+		j.endString()
+	}
+	return end
+}
+
+func (j *jsonReader) unescaped() string {
+	return jsontext.Parse([]byte(`"` + string(j.text) + `"`)).Text()
+}
+
+func (j *jsonReader) endString() {
+	switch j.role {
+	case memberName:
+		return
+	case secretValue:
+		if len(j.text) > 0 {
+			j.secret = secretField(j.name)
+		}
+	case idValue:
+		j.addID(j.unescaped())
+	case queryValue:
+		j.query = j.unescaped()
+	case opNameValue:
+		j.opName = j.unescaped()
+	}
+	j.role = plainValue
+}
+
+func (j *jsonReader) addID(id string) {
+	if id != "" && len(j.ids) < maxIDs {
+		j.ids = append(j.ids, id)
+	}
+}
+
+// roleOfMember is called at a colon, when text is the member's name.
+func (j *jsonReader) roleOfMember() role {
+	if mayBeSecret(j.text) || slices.Contains(j.text, '\\') {
+		if j.name = j.unescaped(); isSecretName(j.name) {
+			return secretValue
+		}
+	}
+	if j.depth != j.topDepth {
+		return plainValue
+	}
+	switch string(j.text) {
+	case j.idName:
+		return idValue
+	case "query":
+		return queryValue
+	case "operationName":
+		return opNameValue
+	case "variables", "extensions":
+	default:
+		j.notGraphQL = true
+	}
+	return plainValue
+}
+
+func (j *jsonReader) endTopObject() {
+	if !j.notGraphQL && j.query != "" {
+		reason := judgeGraphQL(j.query, j.opName)
+		if j.hasMutation = j.hasMutation || reason == ""; reason == graphQLRead {
+			j.graphQL = reason
+		} else if reason != "" {
+			j.secret = reason
+		}
+	}
+	j.query, j.opName = "", ""
+}
+
+// reason takes a batch of GraphQL requests for a write if any of them is one.
+func (j *jsonReader) reason() Reason {
+	if j.secret != "" || j.hasMutation {
+		return j.secret
+	}
+	return j.graphQL
+}
