@@ -12,6 +12,7 @@
 // An answer is a status, or { status, headers, body, json, effect, cut, stall }, or a promise of one.
 // A write has an effect if its status is 2xx, unless `effect` says otherwise. With no answer given, a POST gets 201
 // and others 200, with { id } counting effects from 1. A repeated key has no second effect and gets the same id.
+// Each answer echoes the write's key.
 
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
@@ -70,9 +71,18 @@ export class Site {
    * @param options.headers added to every file
    * @param options.cors true lets other origins use the API; an object replaces some of the CORS headers
    * @param options.keepAlive reuse connections. Off, since a browser silently repeats a write when a reused one dies.
+   * @param options.honoursKeys false ignores idempotency keys: none is echoed, and every repeat is a second effect
    */
   static async start(t, options = {}) {
-    const defaults = { config: DEFAULT_CONFIG, script: '', files: {}, headers: {}, cors: false, keepAlive: false };
+    const defaults = {
+      config: DEFAULT_CONFIG,
+      script: '',
+      files: {},
+      headers: {},
+      cors: false,
+      keepAlive: false,
+      honoursKeys: true,
+    };
     const site = Object.assign(new Site(), defaults, options);
     site.server = createServer((request, response) => site.#serve(request, response));
     await once(site.server.listen(0, '127.0.0.1'), 'listening');
@@ -159,6 +169,7 @@ export class Site {
     if (answer.cut) return void response.socket?.destroy();
 
     const body = Buffer.from(answer.body ?? JSON.stringify(answer.json ?? { id }));
+    if (this.honoursKeys && arrival.key) response.setHeader('Idempotency-Key', arrival.headers['idempotency-key']);
     response.writeHead(status, { 'Content-Type': 'application/json', ...this.#cors(arrival), ...answer.headers });
     if (answer.stall) response.write(body.subarray(0, body.length / 2));
     else response.end(body);
@@ -167,7 +178,7 @@ export class Site {
   #apply(arrival) {
     if (this.#idsByKey.has(arrival.key)) return this.#idsByKey.get(arrival.key);
     const id = this.effects.push(arrival);
-    if (arrival.key) this.#idsByKey.set(arrival.key, id);
+    if (this.honoursKeys && arrival.key) this.#idsByKey.set(arrival.key, id);
     return id;
   }
 
@@ -177,7 +188,7 @@ export class Site {
       'Access-Control-Allow-Origin': headers.origin,
       'Access-Control-Allow-Methods': 'POST, PUT, PATCH, DELETE',
       'Access-Control-Allow-Headers': headers['access-control-request-headers'] ?? '',
-      'Access-Control-Expose-Headers': 'ETag, Location, Retry-After',
+      'Access-Control-Expose-Headers': 'ETag, Idempotency-Key, Location, Retry-After',
       'Access-Control-Max-Age': '0',
       ...this.cors,
     };
