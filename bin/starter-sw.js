@@ -3,12 +3,10 @@ importScripts('outbox/outbox-sw.js');
 Outbox.start({
   routes: [
     {
-      // Writes (POST, PUT, PATCH, DELETE) under this path are stored, then sent in order.
+      // Writes (POST, PUT, PATCH, DELETE) under this path are stored, and kept until the server has them.
       prefix: '/api/',
-      // Signing in must never be queued.
-      exclude: ['/api/auth/'],
       // Writes wait for the page's swManager.setToken(token).
-      // With a session cookie, or no sign-in at all, use:  auth: 'cookie', loginUrl: false,
+      // With a session cookie, or no sign-in at all, remove this line and that call.
       auth: 'bearer',
     },
   ],

@@ -36,7 +36,7 @@ function offerStarter(folder) {
     console.log(`Left ${worker} as it is. Add these lines at its top:
 
   importScripts('outbox/outbox-sw.js');
-  Outbox.start({ routes: [{ prefix: '/api/', exclude: ['/api/auth/'] }] });`);
+  Outbox.start({ routes: [{ prefix: '/api/' }] });`);
   }
 }
 

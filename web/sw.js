@@ -3,8 +3,8 @@ importScripts('outbox/outbox-sw.js');
 
 Outbox.start({
   routes: [
-    { prefix: '/api/photos', upload: { protocol: 'tus', chunkBytes: 1024 * 1024 } },
-    { prefix: '/api/', exclude: ['/api/auth/'], chain: 'etag' },
+    { prefix: '/api/photos', auth: 'bearer', upload: { protocol: 'tus', chunkBytes: 1024 * 1024 } },
+    { prefix: '/api/', auth: 'bearer', chain: 'etag' },
   ],
   pull: {
     url: (cursor) => `/api/changes?cursor=${cursor ?? 0}`,

@@ -103,6 +103,22 @@ test('retries and discards by keyboard, and keeps the focus', async (t) => {
   assert.equal(await page.evaluate(() => indicator.shadowRoot.activeElement?.role), 'status');
 });
 
+test('offers "It arrived" for an unconfirmed write alone, and that sends nothing', async (t) => {
+  const { site, page } = await open(t);
+  site.honoursKeys = false;
+  site.answer(422, 504);
+  await enqueue(page, 'notes/1');
+  await enqueue(page, 'notes', { method: 'POST' });
+  await shows(page, /refused it\s+Retry\s+Discard\s+POST.*may not have arrived\s+It arrived\s+Retry\s+Discard$/s);
+  const [, { id }] = await call(page, 'getQueuedRequests');
+  await page.evaluate(() => void swManager.onRequestSynced((event) => Object.assign(window, { synced: event.id })));
+
+  await page.click('>>> [part~=arrived]:not([hidden])');
+  await shows(page, /^1 change needs attention(?!.*It arrived).*notes\/1/s);
+  assert.equal(await until(() => page.evaluate(() => window.synced)), id);
+  assert.equal(site.arrivals.length, 2);
+});
+
 test('passes axe in light and dark at phone width, with no CSP violation, and shows text as text', async (t) => {
   const { site, page } = await open(t);
   await page.setViewport({ width: 320, height: 640 });
@@ -161,7 +177,7 @@ test("lists failed writes first, loses none to a double click, and shows no othe
 });
 
 test('works in an app that has no sign-in', async (t) => {
-  const config = `{ routes: [{ prefix: '/api/', auth: 'cookie', loginUrl: false }] }`;
+  const config = `{ routes: [{ prefix: '/api/' }] }`;
   const { page } = await open(t, { config, signIn: false });
   assert.equal((await page.evaluate(() => start().then(() => post('/api/notes')))).status, 201);
   await shows(page, /^All changes synced/);

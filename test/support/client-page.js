@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url';
 export const checkout = fileURLToPath(new URL('../../', import.meta.url));
 
 /** A config under which nothing is retried in a test's lifetime unless the page asks. */
-export const SLOW_RETRY = `{ routes: [{ prefix: '/api/' }], retry: { baseDelayMs: 600000, maxDelayMs: 600000 } }`;
+export const SLOW_RETRY = `{ routes: [{ prefix: '/api/', auth: 'bearer' }], retry: { baseDelayMs: 600000, maxDelayMs: 600000 } }`;
 
 /** Runs in the page. */
 async function equip() {

@@ -17,7 +17,7 @@ export async function startUploads(t, profile, { chunkBytes = MB, script = '', m
   const server = await NotebookServer.open();
   t.after(() => server.close());
   const upload = JSON.stringify({ protocol: 'tus', chunkBytes: chunkBytes ?? undefined });
-  const routes = `[{ prefix: '/api/photos', upload: ${upload}, respondWithinMs: 0 }, { prefix: '/api/', exclude: ['/api/auth/'] }]`;
+  const routes = `[{ prefix: '/api/photos', auth: 'bearer', upload: ${upload}, respondWithinMs: 0 }, { prefix: '/api/', auth: 'bearer' }]`;
   const site = await Site.start(t, { script, config: `{ routes: ${routes}, ${QUICK_RETRY}, ${more} }` });
   const pass = (arrival) => forward(server, arrival);
   site.rule = pass;

@@ -21,6 +21,7 @@ export class SyncQueueIndicatorElement extends Base {
     sync: () => this.#act(swManager.flushQueue()),
     retry: (id) => this.#act(swManager.retryRequest(id)),
     discard: (id) => this.#act(swManager.discardRequest(id)),
+    markArrived: (id) => this.#act(swManager.confirmRequest(id)),
     toggleList: () => this.#loadList(),
   });
   #strings = defaultStrings;

@@ -28,6 +28,8 @@ export interface IndicatorStrings {
   details: string;
   sync: string;
   retry: string;
+  /** Offered for an `unconfirmed` write, which the user may have found on the server. */
+  arrived: string;
   discard: string;
   confirmDiscard: string;
   keep: string;
@@ -62,6 +64,7 @@ const failures: Partial<Record<FailureReason, string>> = {
   'auth-failed': 'it was made under another sign-in',
   'dependency-failed': 'a change that it needs was not sent',
   expired: 'it waited too long',
+  unconfirmed: 'it may or may not have arrived',
   unreadable: 'it could not be read',
 };
 
@@ -87,6 +90,7 @@ export const defaultStrings: IndicatorStrings = {
   details: 'Details',
   sync: 'Sync',
   retry: 'Retry',
+  arrived: 'It arrived',
   discard: 'Discard',
   confirmDiscard: 'Discard for good',
   keep: 'Keep',

@@ -6,7 +6,7 @@ import { NavigationRoute, registerRoute } from 'workbox-routing';
 declare const self: ServiceWorkerGlobalScope;
 
 // The outbox takes the writes and Workbox the reads.
-start({ wasmUrl, routes: [{ prefix: '/api/' }] });
+start({ wasmUrl, routes: [{ prefix: '/api/', auth: 'bearer' }] });
 
 precacheAndRoute(self.__WB_MANIFEST);
 cleanupOutdatedCaches();
