@@ -10,7 +10,7 @@ const (
 	allowedMethods = "GET, HEAD, POST, PUT, PATCH, DELETE"
 	allowedHeaders = "Authorization, Content-Type, Idempotency-Key, If-Match, " +
 		"Tus-Resumable, Upload-Length, Upload-Metadata, Upload-Offset"
-	exposedHeaders = "ETag, Location, Retry-After, Upload-Length, Upload-Offset"
+	exposedHeaders = "ETag, Idempotency-Key, Location, Retry-After, Upload-Length, Upload-Offset"
 )
 
 // IsLoopback says whether a host name or address is this machine's own.

@@ -19,6 +19,17 @@ type receipt struct {
 	Answer      answer
 }
 
+// echoKey repeats a request's key in its answer. That tells the outbox that keys are honoured here, so it may
+// repeat a write whose answer was lost.
+func echoKey(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if key := r.Header.Get("Idempotency-Key"); key != "" {
+			w.Header().Set("Idempotency-Key", key)
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 // once makes a write safe to repeat. The key, the effect and the answer are committed in one
 // transaction, so a crash leaves all three or none, and the answer is sent only after the commit.
 //

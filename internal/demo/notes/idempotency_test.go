@@ -70,3 +70,20 @@ func TestARefusalLeavesTheKeyUnused(t *testing.T) {
 	c.want(200, "PUT /api/notes/1", milk, key, `If-Match: "1"`)
 	c.wantNotes(`[{"id":1,"rev":2,"account":"home","text":"milk"}]`)
 }
+
+func TestEveryAnswerEchoesTheKey(t *testing.T) {
+	c := start(t)
+	for _, got := range []reply{
+		c.want(201, "POST /api/notes", milk, key, "Origin: http://localhost:1"),
+		c.want(201, "POST /api/notes", milk, key, "Origin: http://localhost:1"),
+		c.want(422, "POST /api/notes", `{"text":"eggs"}`, key, "Origin: http://localhost:1"),
+		c.want(401, "POST /api/notes", milk, key, "Origin: http://localhost:1", "Authorization: Bearer wrong"),
+	} {
+		if got.header.Get("Idempotency-Key") != `"k"` || !strings.Contains(got.header.Get("Access-Control-Expose-Headers"), "Idempotency-Key") {
+			t.Errorf("a %d has the headers %v", got.status, got.header)
+		}
+	}
+	if got := c.want(201, "POST /api/notes", milk).header.Values("Idempotency-Key"); got != nil {
+		t.Errorf("a request with no key gets %q", got)
+	}
+}

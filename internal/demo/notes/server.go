@@ -64,7 +64,7 @@ func Open(dir string, tokenLifetime time.Duration) (*Server, error) {
 	all.HandleFunc("GET /demo/faults", s.showFaults)
 	all.HandleFunc("PUT /demo/faults", s.setFaults)
 
-	s.Handler = allowLoopbackOrigins(all)
+	s.Handler = echoKey(allowLoopbackOrigins(all))
 	return s, nil
 }
 
