@@ -61,23 +61,45 @@ func resolve(t *testing.T, target, contentType, body string, piece uint8, server
 	return w.URL, sentBody + body[from:]
 }
 
-// replacedInJSON changes the strings that are the id, written without escapes, and no other byte.
+var anyUUID = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// replacedBetween changes the id wherever the text before it and the text after it match these patterns.
+func replacedBetween(text, before, after, with string) string {
+	out, from := "", 0
+	for _, at := range anyUUID.FindAllStringIndex(text, -1) {
+		if isTempID(text[at[0]:at[1]]) && regexp.MustCompile("(?i)("+before+")$").MatchString(text[:at[0]]) &&
+			regexp.MustCompile("(?i)^("+after+")").MatchString(text[at[1]:]) {
+			out, from = out+text[from:at[0]]+with, at[1]
+		}
+	}
+	return out + text[from:]
+}
+
+// These join an id to its neighbours in a path or a file name. A full stop that ends a sentence does not.
+const joinsBefore, joinsAfter = `[/._-]`, `[/_-]|\.([^ ]|$)`
+
+// replacedInJSON changes the strings that are the id or a path with it, written without escapes, and no other byte.
 func replacedInJSON(text, serverID string) string {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
-	out, from := "", 0
+	out, from, end := "", 0, 0
 	for {
 		token, err := decoder.Token()
 		if err != nil {
 			return out + text[from:]
 		}
-		end := int(decoder.InputOffset())
-		if s, _ := token.(string); isTempID(s) && strings.HasSuffix(text[:end], `"`+s+`"`) {
+		start := end
+		end = int(decoder.InputOffset())
+		if s, isString := token.(string); isTempID(s) && strings.HasSuffix(text[:end], `"`+s+`"`) {
 			with := serverID
 			if isName := strings.HasPrefix(strings.TrimSpace(text[end:]), ":"); isName && with[0] != '"' {
 				with = `"` + with + `"`
 			}
 			out, from = out+text[from:end-idLen-2]+with, end
+		} else if isString {
+			start += strings.IndexByte(text[start:], '"')
+			inPath := replacedBetween(text[start:end], `^"|`+joinsBefore, `"|\\/|\?|`+joinsAfter, strings.TrimSuffix(strings.TrimPrefix(serverID, `"`), `"`))
+			out, from = out+text[from:start]+inPath, end
 		}
 	}
 }
@@ -86,6 +108,7 @@ func FuzzIDsInJSON(f *testing.F) {
 	for _, text := range []string{
 		`"@"`, `{"a":"@","b":["@", "@"]}`, `{"@" ` + "\n" + ` : "@"}`, `{"text":"see @","quote":"\"@\"","open":"\"@"}`, `["\\","@"]`, `["a\\\"@"]`,
 		`["` + strings.ToUpper(tempID) + `","0@","@0","@@"]`, `{"nested":"{\"a\":\"@\"}"}`, `{"n":1e999,"a":"@"`, ` [1,"@"]`,
+		`["@/p.jpg","a/@","a\/@\/b","p_@.jpg","@?v=1","@. Next","in @/p","@/@"]`, `{"a/@":1}`,
 	} {
 		f.Add(text, uint8(0))
 		f.Add(text, uint8(40))
@@ -112,20 +135,14 @@ func FuzzIDsInJSON(f *testing.F) {
 }
 
 func FuzzIDsInForm(f *testing.F) {
-	for _, text := range []string{"a=@", "a=@&b=@&c=1", "@=1", "a=x@&b=@x", "a=see+@", "a=&b=@&", "@"} {
+	for _, text := range []string{"a=@", "a=@&b=@&c=1", "@=1", "a=x@&b=@x", "a=see+@", "a=&b=@&", "@", "a=@%2Fp.jpg&b=x%2f@&c=p_@.jpg"} {
 		f.Add(text, uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, text string, piece uint8) {
 		text = withID(text)
 		_, got := resolve(t, "https://app.test/", "application/x-www-form-urlencoded", text, piece, jsontext.Quote(awkward))
-		fields := strings.Split(text, "&")
-		for i, field := range fields {
-			// An encoder leaves one = in a field. In one made by hand, the last counts.
-			if at := strings.LastIndex(field, "=") + 1; at > 0 && isTempID(field[at:]) {
-				fields[i] = field[:at] + strings.ReplaceAll(url.QueryEscape(awkward), "+", "%20")
-			}
-		}
-		if want := strings.Join(fields, "&"); got != want {
+		escaped := strings.ReplaceAll(url.QueryEscape(awkward), "+", "%20")
+		if want := replacedBetween(text, "=|%2F|"+joinsBefore, "$|&|%2F|"+joinsAfter, escaped); got != want {
 			t.Errorf("%s\nbecomes %s\n   want %s", text, got, want)
 		}
 	})
@@ -136,6 +153,7 @@ func FuzzIDsInMultipart(f *testing.F) {
 	f.Add(`["@"]`, `"@"`, "@", uint8(6))
 	f.Add("@\r\n", "{}", "\r\n--Boundar\r\n\r\n@", uint8(200))
 	f.Add("see @", `["see @"]`, "", uint8(36))
+	f.Add("@/p.jpg", `["photos/@"]`, "@/p.jpg", uint8(3))
 	f.Fuzz(func(t *testing.T, field, data, file string, piece uint8) {
 		field, data, file = withID(field), withID(data), withID(file)
 		encode := func(field, data string) (contentType, body string) {
@@ -164,10 +182,10 @@ func FuzzIDsInMultipart(f *testing.F) {
 		if strings.Count(body, "--Boundary") != 5 || !json.Valid([]byte(data)) || startsLikeJSON && !json.Valid([]byte(field)) {
 			return
 		}
-		if isTempID(field) {
-			field = "42"
-		} else if startsLikeJSON {
+		if startsLikeJSON {
 			field = replacedInJSON(field, "42")
+		} else if len(field) <= maxPathField {
+			field = replacedBetween(field, "^|"+joinsBefore, "$|"+joinsAfter, "42")
 		}
 		if _, want := encode(field, replacedInJSON(data, "42")); got != want {
 			t.Errorf("%q\nbecomes %q\n   want %q", body, got, want)
@@ -179,7 +197,6 @@ func FuzzIDsInURL(f *testing.F) {
 	for _, text := range []string{"notes/@", "notes?id=eq.@&or=(@,@)", "@.json", "ab@cd", "0-@-0", strings.ToUpper(tempID), tempID[1:], "%C3%A9/@"} {
 		f.Add(text)
 	}
-	anyUUID := regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	f.Fuzz(func(t *testing.T, path string) {
 		origin, path := "https://"+tempID+".test/", withID(path)
 		got, _ := resolve(t, origin+path, "", "", 0, jsontext.Quote(awkward))

@@ -39,7 +39,7 @@ func TestAnAppsOwnUUIDsAreLookedUpOnlyOnceItHasNamedAWrite(t *testing.T) {
 }
 
 func TestDeliveredRowsGoInRunsAndStayGoneAfterAKill(t *testing.T) {
-	r := newRig(t, "")
+	r := newRig(t, keyed)
 	r.pause()
 	for n := range 20 {
 		r.queued(fmt.Sprint("POST /notes ", n))

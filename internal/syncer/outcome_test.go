@@ -36,8 +36,8 @@ func TestOutcomeTable(t *testing.T) {
 		{"", []host.Answer{status(409, "retry-after:1\n")}, "202 server-error", "conflict conflict"},
 		{"", []host.Answer{status(401, "")}, "202 auth-failed", "queued auth-failed"},
 		{`"loginUrl":"https://app.test/login"`, []host.Answer{page}, "202 auth-failed", "queued auth-failed"},
-		{`"loginUrl":false`, []host.Answer{page}, "200", ""},
-		{"", []host.Answer{page}, "200", "failed rejected"},
+		{`"loginUrl":false`, []host.Answer{page}, "200", "failed unconfirmed"},
+		{"", []host.Answer{page}, "200", "failed unconfirmed"},
 		{"", []host.Answer{status(409, "")}, "409", "conflict conflict"},
 		{"", []host.Answer{status(412, "")}, "412", "conflict conflict"},
 		{"", []host.Answer{status(403, "")}, "403", "failed rejected"},
@@ -67,7 +67,7 @@ func TestOutcomesOfAWriteThatMayHaveBeenApplied(t *testing.T) {
 		then        int
 		outcomes    string
 	}{
-		{"", "DELETE /notes/1", 404, "synced"},
+		{"", "DELETE /notes/1", 404, "rejected"}, // an attempt that met an outage has not probably reached the server
 		{"", "DELETE /notes/1", 410, "synced"},
 		{"", "PUT /notes/1", 404, "rejected"},
 		{"", "POST /notes", 409, "synced"}, // by a third attempt
@@ -83,7 +83,7 @@ func TestOutcomesOfAWriteThatMayHaveBeenApplied(t *testing.T) {
 
 func TestNoAnswerSpendsARetryOnlyIfTheServerIsThere(t *testing.T) {
 	for probe, listed := range map[int]string{404: "failed max-retries", 503: "queued network-error"} {
-		r := newRig(t, "", `"retry":{"maxRetries":1}`)
+		r := newRig(t, keyed, `"retry":{"maxRetries":1}`)
 		r.serve = func(sent host.Request) host.Answer {
 			if sent.Method == "HEAD" {
 				return status(probe, "")
@@ -134,7 +134,7 @@ func (r *rig) wantGaps(slack float64, want ...float64) {
 func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	for config, slack := range map[string]float64{`"retry":{"jitter":0}`: 0, `"retry":{}`: 0.2} {
 		r := newRig(t, "", config)
-		busy := status(503, "")
+		busy := status(429, "")
 		r.answerWith(busy, busy, busy, busy, busy, busy, busy, busy)
 		r.write("POST /notes")
 		r.run(hour)
@@ -175,18 +175,19 @@ func TestRetryAfterDelaysTheOriginThroughAnything(t *testing.T) {
 		return queue.Headers(time.Unix(fake.Epoch/second+seconds, 0).UTC().Format("Mon, 02 Jan 2006 15:04:05 GMT") + "\n")
 	}
 	for headers, seconds := range map[queue.Headers]float64{
-		"retry-after:120\n":                                       120,
-		"retry-after:" + date(120):                                120,
-		"retry-after:" + date(-880) + "date:" + date(-1000):       120,
-		"x-ratelimit-remaining:0\nx-ratelimit-reset:1800000120\n": 120,
-		"retry-after:999999999\n":                                 24 * 3600,
+		"retry-after:120\n":                                          120,
+		"retry-after:" + date(120):                                   120,
+		"retry-after:" + date(-880) + "date:" + date(-1000):          120,
+		"x-ratelimit-remaining:0\nx-ratelimit-reset:1800000120\n":    120,
+		"x-ratelimit-remaining:0\nx-ratelimit-reset:1800000120000\n": 120,
+		"retry-after:999999999\n":                                    24 * 3600,
 	} {
 		r := newRig(t, "", `"retry":{"jitter":0}`)
 		r.answerWith(status(429, headers))
-		first := r.queued("POST /a")
-		r.ask("DISCARD_REQUEST", `{"id":"`+first.id+`"}`)
-		r.fetch(fetch{line: "POST /b", lane: "other"})
+		r.queued("POST /a")
+		other := r.fetch(fetch{line: "POST /b", lane: "other"})
 		r.run(second)
+		r.ask("DISCARD_REQUEST", `{"id":"`+other.id+`"}`)
 		r.restart()
 		r.ask("FLUSH_QUEUE", "{}")
 		r.ask("WAKE", `{"online":true}`)

@@ -178,7 +178,7 @@ func TestHandoverLetsNoWritePassOneWhoseParentIsBeingLookedUp(t *testing.T) {
 }
 
 func TestClockJumpLetsNoWritePassABodyThatIsBeingRead(t *testing.T) {
-	r := newRig(t, "")
+	r := newRig(t, ordered)
 	r.fetch(fetch{line: "POST /a 1", readMs: 2 * second})
 	r.write("POST /b 2")
 	r.Clock.Skew += hour

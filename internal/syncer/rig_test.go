@@ -19,6 +19,10 @@ const (
 	second = 1000
 	hour   = 3600 * second
 	day    = 24 * hour
+
+	// These are members of a route.
+	keyed   = `"idempotencyHeader":"Idempotency-Key"`
+	ordered = `"lane":"one"`
 )
 
 // A rig is one engine on fake time, signed in as "home". Nothing happens until run is called.

@@ -17,7 +17,7 @@ func TestSigningOutErasesTheTokenAndKeepsTheAccount(t *testing.T) {
 	ann := r.Accounts.Owner()
 	r = fake.NewRig(r.Disk, "{}")
 	r.Open()
-	if got := r.Accounts.Sign(new(config.Route), "").Get("authorization"); got != "Bearer token-of-ann" {
+	if got, _ := r.Accounts.Sign(&queue.Write{Owner: ann}, new(config.Route), ""); got.Get("authorization") != "Bearer token-of-ann" {
 		t.Errorf("the next worker signs with %q", got)
 	}
 	r.Do(r.Accounts.SignOut)

@@ -22,13 +22,14 @@ func (p *page) Present(done func(bool))             { done(!p.gone) }
 
 func TestCallersOfMergedWritesAreReleasedTogether(t *testing.T) {
 	for name, c := range map[string]struct {
-		obstacle string
-		elapsed  int64
-		gone     bool
-		want     []string
+		obstacle   string
+		elapsed    int64
+		gone, slow bool
+		want       []string
 	}{
 		"on its way":      {elapsed: 99},
 		"first deadline":  {elapsed: 100, want: []string{protocol.Waiting}},
+		"a slow answer":   {elapsed: 100, slow: true},
 		"obstacle":        {obstacle: protocol.Offline, want: []string{protocol.Offline}},
 		"one page closed": {gone: true, want: []string{protocol.Waiting}},
 	} {
@@ -39,10 +40,11 @@ func TestCallersOfMergedWritesAreReleasedTogether(t *testing.T) {
 		q.Merge(old, w)
 		answered := 0
 		cs := callers.New(r.Loop, q, callers.Rules{
-			WhyQueued: func(*queue.Write) string { return c.obstacle },
-			HookInput: func(*queue.Write) string { return "" },
-			Released:  func(*queue.Write, string) {},
-			Answered:  func(*queue.Write) { answered++ },
+			WhyQueued:     func(*queue.Write) string { return c.obstacle },
+			MayWaitLonger: func(*queue.Write) bool { return c.slow },
+			HookInput:     func(*queue.Write) string { return "" },
+			Released:      func(*queue.Write, string) {},
+			Answered:      func(*queue.Write) { answered++ },
 		})
 		first, second := &page{gone: c.gone}, new(page)
 		cs.Add(old, callers.Caller{Caller: first, Deadline: 100})

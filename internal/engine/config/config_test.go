@@ -8,12 +8,15 @@ import (
 )
 
 func TestParseLaysTheConfigOverTheDefaults(t *testing.T) {
-	c, err := config.Parse(`{"retry":{"maxRetries":0},"routes":[{"prefix":"/a"},{"auth":"cookie","idempotencyHeader":false,"timeoutMs":5,"chain":"etag","upload":{}}]}`)
+	c, err := config.Parse(`{"retry":{"maxRetries":0},"routes":[{"prefix":"/a","sameOrigin":true},{"auth":"cookie","idempotencyHeader":false,"timeoutMs":5,"chain":"etag","upload":{}},
+{"prefix":"/b"},{"auth":"bearer","idempotencyHeader":"X-Key","quoteKey":false,"respondWithinMs":1,"lane":"one"}]}`)
 	want := config.Config{
 		Concurrency: 6, Retry: config.RetryPolicy{BaseDelayMs: 1000, MaxDelayMs: 60_000, Jitter: 0.2},
 		Routes: []config.Route{
-			{Prefix: "/a", KeyHeader: "idempotency-key", RespondWithinMs: 10_000, TimeoutMs: 30_000, ServerID: "/id"},
-			{Index: 1, Cookie: true, RespondWithinMs: 10_000, TimeoutMs: 5, ServerID: "/id", ChainETag: true, Upload: true},
+			{Prefix: "/a", SameOrigin: true, QuoteKey: true, KeyHeader: "idempotency-key", RespondWithinMs: 10_000, TimeoutMs: 30_000, ServerID: "/id"},
+			{Index: 1, Cookie: true, QuoteKey: true, StatesTimeout: true, RespondWithinMs: 10_000, TimeoutMs: 5, ServerID: "/id", ChainETag: true, Upload: true},
+			{Index: 2, Prefix: "/b", QuoteKey: true, RespondWithinMs: 10_000, TimeoutMs: 30_000, ServerID: "/id"},
+			{Index: 3, Bearer: true, KeyHeader: "x-key", NamesKey: true, RespondWithinMs: 1, StatesRespondWithin: true, Ordered: true, TimeoutMs: 30_000, ServerID: "/id"},
 		},
 	}
 	if err != nil || !reflect.DeepEqual(c, want) {

@@ -38,6 +38,7 @@ var readers = map[string][]string{
 	"GET_QUEUED_REQUESTS": {"*List.Read"},
 	"GET_REQUEST":         {"*Target.Read"},
 	"DISCARD_REQUEST":     {"*Target.Read"},
+	"CONFIRM_REQUEST":     {"*Target.Read", "*Confirmation.Read"},
 	"RETRY_REQUEST":       {"*Target.Read", "*Correction.Read"},
 }
 
@@ -59,8 +60,8 @@ func samples() []string {
 	busy.ByState[queue.Running] = queue.List{full}
 
 	r := &recorder{sent: []string{
-		protocol.Outcome(protocol.Synced(bare, short, ""), 1, 1),
-		protocol.Outcome(protocol.Synced(full, long, "7"), 1, 1),
+		protocol.Outcome(protocol.Synced(bare, bare, short, ""), 1, 1),
+		protocol.Outcome(protocol.Synced(full, full, long, "7"), 1, 1),
 		protocol.Failed(bare, &failed, protocol.Response{}, true).JSON(),
 		protocol.Outcome(protocol.Failed(full, full, long, false), 1, 1),
 		protocol.UploadProgress(bare, 1),
@@ -86,9 +87,9 @@ func samples() []string {
 	return r.sent
 }
 
-// keep makes a response with a body of that size, and then drops the body's text to keep the sample short.
+// keep makes a response whose body breaks off at that size, unless it is empty. It then drops the body's text to keep the sample short.
 func keep(size int) protocol.Response {
-	answer := &host.Answer{Status: 200, Body: spaces{size: int64(size)}}
+	answer := &host.Answer{Status: 200, Body: spaces{size: int64(size)}, Cut: size > 0}
 	return protocol.Keep(answer, strings.TrimSpace)
 }
 

@@ -19,7 +19,7 @@ func start(disk *fake.Disk, cursors *[]string) (*fake.Rig, *pull.Puller) {
 	outcomes := report.NewOutcomes(r.Loop, r.Journal)
 	p := pull.New(pull.Needs{
 		Config: &r.Config, Router: config.Router{Routes: r.Config.Routes, Match: func(_, _ string) int { return 0 }},
-		Loop: r.Loop, Journal: r.Journal, Delays: r.Delays, Accounts: r.Accounts, Gate: r.Gate,
+		Loop: r.Loop, Journal: r.Journal, Delays: r.Delays, Prober: r.Prober, Accounts: r.Accounts, Gate: r.Gate,
 		Outcomes: outcomes, Reporter: report.NewReporter(r.Loop, r.Journal, outcomes, nil),
 	})
 	p.Restore(&r.Open().Notes)

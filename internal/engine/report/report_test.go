@@ -26,7 +26,8 @@ func TestOutcomesAreStoredByAccountAndAnnouncedOnlyToTheirOwn(t *testing.T) {
 	reporter.SwitchTo(1)
 	r.Do(func() {
 		for _, owner := range append(slices.Repeat([]int64{1}, 150), 2) {
-			reporter.Delivered(queue.List{{Owner: owner}}, protocol.Response{}, "")
+			w := &queue.Write{Owner: owner}
+			reporter.Delivered(w, queue.List{w}, protocol.Response{}, "")
 		}
 	})
 	reporter.Complete(3)

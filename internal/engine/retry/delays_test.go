@@ -27,7 +27,7 @@ func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 
 func TestWhatEndsADelay(t *testing.T) {
 	// A backoff after a network error, one after a server error, and a Retry-After.
-	subjects := [3]retry.Subject{retry.Write(&queue.Write{Seq: 1}), retry.Write(&queue.Write{Seq: 2}), retry.Origin("https://api.test/")}
+	subjects := [3]retry.Subject{retry.Write(&queue.Write{Seq: 1}), retry.Write(&queue.Write{Seq: 2}), retry.Origin("https://api.test/", 1)}
 	for name, c := range map[string]struct {
 		event func(*fake.Rig)
 		want  [3]int64
