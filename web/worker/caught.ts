@@ -26,7 +26,8 @@ export function catchWrite(event: FetchEvent, routes: Routes): Caught | undefine
   if (!isWriteMethod(method) || request.mode === 'navigate') return undefined;
   const url = new URL(request.url);
   url.hash = '';
-  if (request.mode === 'no-cors' && url.origin !== worker.location.origin) return undefined;
+  // To another origin, the answer to `no-cors` cannot be read, and `same-origin` can never be sent.
+  if (request.mode !== 'cors' && url.origin !== worker.location.origin) return undefined;
   const index = routes.match(url, method, request.headers);
   const route = routes.at(index);
   return (

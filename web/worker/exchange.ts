@@ -40,6 +40,8 @@ export async function exchange(
     step = 'fetch';
     if (!request.patient) timer = setTimeout(() => abort.abort(), timerMs(timeoutMs));
     const init = { ...request.options, method: request.method, headers, signal };
+    // A redirect must not pass for a lost answer. The browser turns it into the network error that the caller asked for.
+    if (init.redirect === 'error') init.redirect = 'manual';
     const isOriginal = original?.bodyUsed === false && original.url.split('#')[0] === request.url;
     response = await (isOriginal ? fetch(copyRequest(original, init)) : fetch(request.url, { ...init, body }));
     clearTimeout(timer);
