@@ -178,7 +178,7 @@ const (
 
 func formatOf(media string) format {
 	switch {
-	case strings.HasSuffix(media, "json"):
+	case strings.Contains(media, "json"): // as in application/x-amz-json-1.1
 		return jsonText
 	case media == "text/plain":
 		return plainText

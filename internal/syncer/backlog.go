@@ -155,7 +155,7 @@ func (b *backlog) finish() {
 	b.loaded, b.repeats = true, map[*queue.Write]bool{}
 	b.journal.BacklogLoaded()
 	b.accounts.BacklogLoaded()
-	b.settler.tokenArrived()
+	b.settler.backlogLoaded()
 	b.requeueRouted()
 	b.ageing.rescan()
 	for _, w := range b.early {

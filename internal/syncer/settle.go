@@ -2,7 +2,9 @@ package syncer
 
 import (
 	"cmp"
+	"slices"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/callers"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/chain"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
@@ -15,7 +17,8 @@ import (
 // The settler acts on what an attempt came to: the write leaves, is tried again, or is kept for the app.
 type settler struct {
 	*parts
-	newToken bool // see retryWithNewToken
+	newToken   bool // see retryWithNewToken
+	freshToken bool // and it has come to this worker
 }
 
 // settle ends an attempt. The answer is nil if nothing was sent.
@@ -99,20 +102,39 @@ func (s *settler) keepRefused(a *attempt, v retry.Verdict, answer *host.Answer) 
 	s.failWith(w, reason, v.Problem, a.keep(answer))
 }
 
-func (s *settler) tokenArrived() { s.newToken = true }
+func (s *settler) tokenArrived() { s.newToken, s.freshToken = true, true }
+
+// backlogLoaded allows for a token that the last worker stored, and had no time to act on.
+func (s *settler) backlogLoaded() { s.newToken = true }
 
 // retryWithNewToken requeues the writes that may have failed only for want of a good token.
 func (s *settler) retryWithNewToken() {
 	if !s.newToken || s.accounts.HandoverPending() {
 		return
 	}
-	s.newToken = false
+	if s.freshToken {
+		s.passOnToken()
+	}
+	s.newToken, s.freshToken = false, false
 	for _, w := range s.writes().ByState[queue.Failed].Copy() {
 		if route := s.router.Of(w); w.Details().RetryOnToken && route != nil && s.accounts.TakeNewToken(w) {
 			if !w.MaybeApplied { // the server may have filed its refusal under the old key
 				s.renewKey(w, route)
 			}
 			s.requeue(w)
+		}
+	}
+}
+
+// passOnToken gives the account's new token to the writes that have been refused with one that other writes may
+// still use. They would otherwise keep that, and ask for another for ever.
+func (s *settler) passOnToken() {
+	for _, w := range slices.Concat(s.writes().ByState[queue.Queued], s.writes().ByState[queue.Blocked]) {
+		if w.RefusedWith == 0 || w.Token == 0 {
+			continue
+		}
+		if route := s.router.Of(w); route != nil && !route.Cookie && s.accounts.StateOf(w, route) == account.Refused && s.accounts.TakeNewToken(w) {
+			s.journal.Save(w)
 		}
 	}
 }
