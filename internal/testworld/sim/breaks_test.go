@@ -31,9 +31,9 @@ type brokenHost struct {
 	hear   func(*host.Answer)
 }
 
-func (h brokenHost) Send(r host.Request, done func(*host.Answer)) {
+func (h brokenHost) Send(r host.Request, done func(*host.Answer)) (abort func()) {
 	h.change(&r)
-	h.Host.Send(r, func(a *host.Answer) {
+	return h.Host.Send(r, func(a *host.Answer) {
 		heard := *a
 		h.hear(&heard)
 		done(&heard)
@@ -43,6 +43,22 @@ func (h brokenHost) Send(r host.Request, done func(*host.Answer)) {
 // requests makes a new change for each worker.
 func requests(newChange func(host.Host) func(*host.Request)) Options {
 	return Options{Host: func(h host.Host) host.Host { return brokenHost{h, newChange(h), func(*host.Answer) {}} }}
+}
+
+func answers(hear func(*host.Answer)) Options {
+	return Options{Host: func(h host.Host) host.Host { return brokenHost{h, func(*host.Request) {}, hear} }}
+}
+
+// A blindHost makes every probe look like an outage.
+type blindHost struct{ host.Host }
+
+func (h blindHost) Send(r host.Request, done func(*host.Answer)) (abort func()) {
+	return h.Host.Send(r, func(a *host.Answer) {
+		if r.Method == "HEAD" && r.Headers == "" {
+			a = &host.Answer{Failure: host.NetworkFailure}
+		}
+		done(a)
+	})
 }
 
 type deafHost struct{ host.Host }
@@ -145,8 +161,8 @@ func unstored(change func(*host.Request)) Options {
 
 type repeatingHost struct{ host.Host }
 
-func (h repeatingHost) Send(r host.Request, done func(*host.Answer)) {
-	h.Host.Send(r, func(a *host.Answer) {
+func (h repeatingHost) Send(r host.Request, done func(*host.Answer)) (abort func()) {
+	return h.Host.Send(r, func(a *host.Answer) {
 		if r.Unstored && a.Failure == host.NetworkFailure {
 			h.Host.Send(r, done)
 		} else {
@@ -202,6 +218,7 @@ func TestCheckerCatchesLossAndDamage(t *testing.T) {
 		{"an unstored write gets another account's token", AsAuthor, "sent unstored", unstored(func(r *host.Request) {
 			r.Headers = r.Headers.With("authorization", "Bearer "+tokenMark+"_work_1")
 		})},
+		{"a refused endpoint is taken for a server that is down", Progress, "holds the rest", Options{Host: func(h host.Host) host.Host { return blindHost{h} }}},
 		{"a refusal hides that the write was sent", OneOwner, "untrue", Options{Catch: func(in *host.Incoming) { in.Caller = certainCaller{in.Caller} }}},
 	} {
 		t.Run(row.fault, func(t *testing.T) { requireCaught(t, row.options, row.breaks, row.words) })
@@ -216,13 +233,11 @@ func TestCheckerCatchesBrokenPromises(t *testing.T) {
 		options Options
 	}{
 		{"commits are not durable", Stored, commits(func(ops []queue.Op, _ bool) ([]queue.Op, bool) { return ops, false })},
-		{"a 503 is taken for a delivery", Stored, Options{Host: func(h host.Host) host.Host {
-			return brokenHost{h, func(*host.Request) {}, func(a *host.Answer) {
-				if a.Status == 503 {
-					a.Status = 200
-				}
-			}}
-		}}},
+		{"a 503 is taken for a delivery", Stored, answers(func(a *host.Answer) {
+			if a.Status == 503 {
+				a.Status = 200
+			}
+		})},
 		{"outcomes are not stored", OneOwner, commits(func(ops []queue.Op, durable bool) ([]queue.Op, bool) {
 			return slices.DeleteFunc(ops, func(op queue.Op) bool { return op.Table == queue.Outcomes }), durable
 		})},
@@ -258,6 +273,12 @@ func TestCheckerCatchesBrokenPromises(t *testing.T) {
 		{"the token is stored with the write", AsAuthor, Options{Catch: func(in *host.Incoming) {
 			in.Headers = in.Headers.With("x-copy", in.Headers.Get("authorization"))
 		}}},
+		{"a slow answer is taken for an outage", Invisible, requests(func(host.Host) func(*host.Request) {
+			return func(r *host.Request) { r.Patient = false }
+		})},
+		{"a web page is taken for a delivery", Evidence, answers(func(a *host.Answer) { a.Headers = a.Headers.Without("content-type") })},
+		{"a lost answer is taken for an outage", NoBlindRepeat, Options{Host: func(h host.Host) host.Host { return blindHost{h} }}},
+		{"a sign-in is taken for an ordinary write", NoSecret, Options{Catch: func(in *host.Incoming) { in.Headers = in.Headers.With("outbox", "store") }}},
 		{"timers never fire", Progress, Options{Host: func(h host.Host) host.Host { return deafHost{h} }}},
 	} {
 		t.Run(row.fault, func(t *testing.T) { requireCaught(t, row.options, row.breaks, "") })

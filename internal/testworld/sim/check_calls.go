@@ -18,14 +18,15 @@ type checker struct {
 	byRow    map[string]*write
 	outcomes map[string]*outcome // on the disk, by key
 	lastSeq  int64
-	laneLogs map[laneName]*laneLog
+	endedAt  map[laneName]int // when each lane last had an answer
 	bootedAt int
 	jumped   bool // the clock has
 	quota
+	repeatChecker
 }
 
 func newChecker() checker {
-	return checker{byID: map[string]*write{}, byRow: map[string]*write{}, outcomes: map[string]*outcome{}, laneLogs: map[laneName]*laneLog{}}
+	return checker{byID: map[string]*write{}, byRow: map[string]*write{}, outcomes: map[string]*outcome{}, endedAt: map[laneName]int{}, repeatChecker: newRepeatChecker()}
 }
 
 // told is what a write's caller has heard.
@@ -51,6 +52,8 @@ type history struct {
 	caughtMs   int64
 	storing    bool // this worker has caught it, and has yet to store or refuse it
 	told       told
+	queuedAt   int  // when its caller stopped waiting in this worker, or still
+	direct     bool // its next or running attempt may go side by side with others
 	streams    bool // its body takes longer than timeoutMs to come, so others may pass it
 	mayJoin    bool // an earlier write has its key
 	// repeatedUntil is when a repeat of it was last recognised. Until then the repeat blocks as any write does.
@@ -64,6 +67,9 @@ type history struct {
 	row         string // empty before it is stored, and after it has left
 	state       queue.State
 	into        *write
+	aside       int64 // how many times it has stepped aside
+	inOutage    bool
+	unconfirmed bool
 	unstuckAt   int
 	clearedAt   int // when it last left, or failed
 	everFailed  bool
@@ -75,18 +81,28 @@ type history struct {
 	forgotten   bool // it was there at a kill that lost what had waited for room
 
 	// From the app.
-	repair                     string // the message that is unanswered
-	retries, discards          int    // asked for, and not refused
-	corrections, minCorrection int
+	repair                      string // the message that is unanswered
+	retries, discards, confirms int    // asked for, and not refused
+	corrections, minCorrection  int
 
 	// On the wire.
-	unstored *host.Answer // if this worker has sent it without storing it
-	keys     []string
-	last     sent
-	mayApply bool           // under the last key, by an attempt that has ended
-	inFlight bool           // in this worker
-	verdicts []host.Outcome // what its last answer may be taken for; none once its worker has died
-	past     []host.Outcome // the same for all its answers
+	unstored            *host.Answer // if this worker has sent it without storing it
+	keys                []string
+	last                sent
+	mayApply            bool           // under the last key, by an attempt that has ended
+	inFlight            bool           // in this worker
+	verdicts            []host.Outcome // what its last answer may be taken for; none once its worker has died
+	past                []host.Outcome // the same for all its answers
+	sentMs              int64
+	endedAt             int
+	wasDirect           bool // its last attempt may have been
+	resumed, asksOffset bool // its last request was to an upload's own URL, and a HEAD of that
+	misled              bool // its last answer was a 2xx with signs of not being its delivery
+	consumed            bool // that answer has been read, so no caller can have it
+	precondition        bool // it has had a 412, which shows that no attempt was applied
+	passed              bool // a later write has had cause to go ahead of it
+	firstWaitMs         int64
+	exposure
 	failures int
 	expiries int // of its upload
 	effects  int
@@ -137,6 +153,9 @@ func (s *sim) sawCatch(w *write) {
 		if w.told != toldQueued {
 			w.told = toldNothing
 		}
+		if w.queuedAt, w.direct = 0, false; !w.enqueued && w.route.RespondWithinMs > 0 {
+			w.queuedAt, w.direct = still, !w.route.Ordered
+		}
 	}
 }
 
@@ -163,6 +182,7 @@ func (s *sim) requireStoredAs(w *write, id string) *write {
 func (s *sim) sawQueued(w *write, id, reason string) {
 	s.trace("%v is queued as %s: %s", w, id, reason)
 	stored := s.requireStoredAs(w, id)
+	w.queuedAt = min(w.queuedAt, s.tick)
 	s.require(w.told != toldAnswer, OneOwner, "%v is both answered and queued", w)
 	s.require(stored.row != "" || stored.reported || s.behind || stored.forgotten || s.mayHaveSignedOut(stored), OneOwner, "%v is told queued, and has left with no outcome", w)
 	s.stopStoring(w)
@@ -177,17 +197,32 @@ func (s *sim) sawAnswerToCaller(w *write, answer *host.Answer) {
 		return
 	}
 	sent, _ := answer.Response.(*write)
+	if answer.Status == 0 { // a network error names no write
+		sent = s.sentFor(w)
+	}
 	s.require(sent != nil && (sent == w.survivor() || w.repeats(sent)), OneOwner, "%v gets the answer to %v", w, sent)
 	s.require(sent.may(host.Done) || sent.may(host.Conflict) || sent.may(host.Reject), OneOwner, "%v gets an answer that is not final", w)
+	s.require(!sent.consumed, Invisible, "%v gets an answer whose body has been used up", w)
 	s.require(!w.reported, OneOwner, "%v has both an outcome and an answer", w)
 	s.stopStoring(w)
 	w.told = toldAnswer
 	s.counts["real answers"]++
 }
 
+// sentFor is the write whose attempts stand for w.
+func (s *sim) sentFor(w *write) *write {
+	for _, other := range s.writes {
+		if !w.stored && w.repeats(other) && other.may(host.Reject) {
+			return other
+		}
+	}
+	return w.survivor()
+}
+
 func (s *sim) sawRefusal(w *write, code string, maybeApplied bool) {
 	s.trace("%v is refused: %s", w, code)
 	s.counts["refusals: "+code]++
+	s.require(!w.secret || w.unstored == nil, NoSecret, "%v is a sign-in, and does not fail as it would without the outbox", w)
 	sent := w.unstored != nil && w.unstored.Failure != host.BeforeSendHook
 	s.require(maybeApplied == sent, OneOwner, "%v is refused with maybeApplied %t, which is untrue", w, maybeApplied)
 	s.require(!sent || w.unstored.Status == 0, OneOwner, "%v is refused, though the server has answered", w)
@@ -217,18 +252,23 @@ func (s *sim) sawRepairAsked(w *write) {
 	if w.repair == "DISCARD_REQUEST" {
 		w.discards++
 		return
+	} else if w.repair == "CONFIRM_REQUEST" {
+		w.confirms++
+		return
 	}
 	for _, member := range s.group(w) {
-		member.retries, member.barred = member.retries+1, false
+		member.retries, member.barred, member.exposure.holds = member.retries+1, false, false
 	}
 }
 
 func (s *sim) sawRepairReply(w *write, r *reply, corrected bool) {
-	discard := w.repair == "DISCARD_REQUEST"
+	discard, confirm := w.repair == "DISCARD_REQUEST", w.repair == "CONFIRM_REQUEST"
 	w.repair = ""
 	switch {
 	case r.Type == "ERROR" && r.Code != "storage-failed" && discard:
 		w.discards--
+	case r.Type == "ERROR" && r.Code != "storage-failed" && confirm:
+		w.confirms--
 	case r.Type == "OK" && corrected:
 		w.minCorrection = w.corrections
 	}
@@ -237,12 +277,13 @@ func (s *sim) sawRepairReply(w *write, r *reply, corrected bool) {
 func (s *sim) sawKill() {
 	for _, w := range s.writes {
 		s.stopStoring(w)
-		if w.row != "" {
+		if w.queuedAt, w.direct = 0, false; w.row != "" {
+			s.sawKillOf(w)
 			w.outlived = w.outlived || w.told == toldAnswer
 			w.mayApply, w.inFlight, w.verdicts, w.killed = w.mayApply || w.inFlight, false, nil, true
 		}
 	}
-	clear(s.laneLogs)
+	clear(s.endedAt)
 	s.sawKillAtQuota()
 }
 
@@ -268,7 +309,7 @@ func (s *sim) sawSignIn(a *account) {
 func (s *sim) sawSignedOut() {
 	for _, w := range s.writes {
 		if w.author == s.last && s.last != nil {
-			s.require(!w.inFlight, AsAuthor, "the sign-out is confirmed while %v is being sent", w)
+			s.require(!w.inFlight || w.token != "" && w.told == toldNothing, AsAuthor, "the sign-out is confirmed while %v is being sent", w)
 			w.barred = w.barred || s.last.name == ""
 		}
 	}

@@ -3,9 +3,11 @@ package sim
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
 
 // An outcome is a row of queue.Outcomes.
@@ -27,6 +29,7 @@ func (s *sim) sawCommit(ops []queue.Op) {
 		}
 	}
 	for _, op := range ops {
+		s.require(!strings.Contains(op.Text, password) && (op.Bytes == nil || op.Bytes.Size() > 200 || !strings.Contains(fake.Text(op.Bytes), password)), NoSecret, "a password is stored")
 		if op.Table != queue.Notes {
 			s.trace("   disk: %s %s..%s %.500s", queue.TableNames[op.Table], op.Key, op.Through, op.Text)
 			s.requireNoToken(op.Text)
@@ -101,6 +104,12 @@ func (s *sim) sawRecord(key, text string) *write {
 		s.require(w.id == record.ID.String(), Identity, "%v is stored twice, under two ids", w)
 		return nil
 	}
+	if record.Aside != w.aside {
+		s.counts["steps aside"]++
+		s.require(w.passed || record.Aside == 0, InOrder, "%v steps aside for no cause", w)
+		w.aside, w.unstuckAt = record.Aside, s.tick
+	}
+	w.inOutage, w.unconfirmed = record.Details().InOutage, record.Details().Reason == "unconfirmed"
 	was := w.state
 	switch w.state = record.State; {
 	case was == w.state:
@@ -185,7 +194,11 @@ func (s *sim) sawOutcome(key string, r *reply) *write {
 	sent := w.survivor()
 	if r.Type == "REQUEST_SYNCED" {
 		s.counts["queued writes delivered"]++
-		s.require(sent.may(host.Done), Stored, "%v is reported as delivered, and is not", w)
+		if s.mayBeConfirmed(w) && !sent.may(host.Done) {
+			s.counts["confirmed by the app"]++
+		}
+		s.require(!sent.misled || s.mayBeConfirmed(w), Evidence, "%v is reported as delivered, on an answer that shows otherwise", w)
+		s.require(sent.may(host.Done) || s.mayBeConfirmed(w), Stored, "%v is reported as delivered, and is not", w)
 		s.require(sent.method != "POST" || string(r.ServerID) == sent.serverID, OneOwner, "%v is reported with the id %s", w, r.ServerID)
 		w.synced = true
 		return w
@@ -204,6 +217,8 @@ func (s *sim) hasCause(w *write, reason string) bool {
 		return w.damaged
 	case "rejected":
 		return may(host.Reject)
+	case "unconfirmed":
+		return w.doubted || w.killed && !w.isAlwaysSafe()
 	case "conflict":
 		return may(host.Conflict) || may(host.Retry) && w.failures > int(s.config.Retry.MaxRetries)
 	case "max-retries":
@@ -213,11 +228,15 @@ func (s *sim) hasCause(w *write, reason string) bool {
 	case "dependency-failed":
 		return s.hasBadParent(w)
 	case "auth-failed":
-		return w.handedOver || s.mayHaveSignedOut(w)
+		return w.handedOver || s.mayHaveSignedOut(w) || s.lostCredentials && slices.Contains(s.signIns, nil)
 	case "discarded":
 		return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.discards > 0 })
 	}
 	return false
+}
+
+func (s *sim) mayBeConfirmed(w *write) bool {
+	return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.confirms > 0 })
 }
 
 func (s *sim) mayHaveSignedOut(w *write) bool { return w.author != nil && w.author.signOuts > 0 }

@@ -16,6 +16,8 @@ type quota struct {
 	leftEarly []*write
 	// mergedEarly are those whose merge has found no room.
 	mergedEarly []*write
+	// lostCredentials is set once a kill may have lost a token for which there was no room.
+	lostCredentials bool
 	// accountUnrecorded is set while the disk knows that the account has changed, but not to which.
 	accountUnrecorded bool
 	// These count the sign-ins that were made before the last commit began, and those that are stored.
@@ -55,7 +57,7 @@ func (s *sim) sawDeletionsAtQuota(ops []queue.Op, left []*write) {
 		sent := w.survivor()
 		handedBack := w.told != toldQueued && (sent.may(host.Reject) || sent.may(host.Conflict))
 		replaced := (sent.state == queue.Failed || s.mayHaveFailed(sent)) && s.superseded(w)
-		s.require(sent.may(host.Done) || handedBack || replaced || s.hasCause(w, "discarded"), Stored, "%v is deleted undelivered at a full quota", w)
+		s.require(sent.may(host.Done) || handedBack || replaced || s.hasCause(w, "discarded") || s.mayBeConfirmed(w), Stored, "%v is deleted undelivered at a full quota", w)
 	}
 }
 
@@ -73,9 +75,10 @@ func (s *sim) sawKillAtQuota() {
 				w.forget()
 			}
 		}
+		s.lostCredentials = true
 		s.lostTokens = append(s.lostTokens, s.unstoredTokens...)
 		for _, w := range s.leftEarly {
-			w.forgotten, w.receiptLost, w.synced = true, true, w.survivor().may(host.Done)
+			w.forgotten, w.receiptLost, w.synced = true, true, w.survivor().may(host.Done) || s.mayBeConfirmed(w)
 		}
 	}
 	if s.accountUnrecorded {
@@ -110,7 +113,7 @@ func (s *sim) sawAccountLost() {
 
 // mayHaveFailed reports whether the engine has had cause to fail w.
 func (s *sim) mayHaveFailed(w *write) bool {
-	reasons := []string{"rejected", "conflict", "max-retries", "expired", "unreadable", "auth-failed", "dependency-failed"}
+	reasons := []string{"rejected", "conflict", "max-retries", "expired", "unreadable", "auth-failed", "dependency-failed", "unconfirmed"}
 	return slices.ContainsFunc(reasons, func(reason string) bool { return s.hasCause(w, reason) })
 }
 

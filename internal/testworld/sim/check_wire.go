@@ -21,22 +21,10 @@ type sent struct {
 type laneName struct {
 	author *account
 	name   string
+	aside  int64
 }
 
-type laneLog struct {
-	sending    *write
-	endedAt    int
-	resumed    bool // the request under way is to an upload's own URL
-	asksOffset bool // and is a HEAD
-}
-
-func (s *sim) laneOf(w *write) *laneLog {
-	name := laneName{w.author, w.lane}
-	if s.laneLogs[name] == nil {
-		s.laneLogs[name] = new(laneLog)
-	}
-	return s.laneLogs[name]
-}
+func (w *write) laneName() laneName { return laneName{w.author, w.lane, w.aside} }
 
 func (w *write) may(outcome host.Outcome) bool { return slices.Contains(w.verdicts, outcome) }
 
@@ -58,21 +46,14 @@ func (s *sim) sawRequest(w *write, request host.Request) {
 	s.require(!w.state.Stuck() || s.unsure(w), OneOwner, "%v is sent while it is stored as %v", w, w.state)
 	s.require(!slices.Equal(w.verdicts, []host.Outcome{host.Done}), OneOwner, "%v is sent again after its delivery", w)
 
-	s.require(w.author != nil && w.author == s.account || s.changing, AsAuthor, "%v of %v is sent while %v is signed in", w, w.author, s.account)
-	s.require(!w.barred, AsAuthor, "%v is sent after a change of user", w)
-	if name, _ := readToken(token); route >= 0 && !w.route.Cookie {
-		s.require(token != "" && name == w.author.name, AsAuthor, "%v of %v is sent with %q", w, w.author, token)
-	}
-	csrf := request.Headers.Get("x-csrf")
-	s.require(csrf == "" || csrf == "of-"+w.author.name, AsAuthor, "%v of %v is sent with the headers %s", w, w.author, csrf)
+	s.checkAuthor(w, request, route >= 0 && !w.route.Cookie)
 
-	lane := s.laneOf(w)
-	s.require(lane.sending == nil, InOrder, "%v is sent while %v of its lane is", w, lane.sending)
-	lane.resumed, lane.asksOffset = s.uploads[request.URL] != nil, request.Method == "HEAD"
-	if !lane.resumed || lane.asksOffset {
-		s.checkOrder(w, max(w.caughtAt, lane.endedAt, s.bootedAt))
+	w.resumed, w.asksOffset = s.uploads[request.URL] != nil, request.Method == "HEAD"
+	if !w.resumed || w.asksOffset {
+		s.checkOrder(w)
 	}
-	if !lane.resumed {
+	s.checkRepeat(w)
+	if !w.resumed {
 		s.checkIdentity(w, request)
 	} else if request.Method == "PATCH" {
 		offset, _ := strconv.Atoi(request.Headers.Get("upload-offset"))
@@ -80,12 +61,33 @@ func (s *sim) sawRequest(w *write, request host.Request) {
 			return offset <= len(body) && strings.HasPrefix(body[offset:], fake.Text(request.Body))
 		}, "")
 	}
-	lane.sending, w.inFlight, w.verdicts = w, true, nil
+	w.inFlight, w.verdicts, w.sentMs, w.misled, w.consumed = true, nil, s.clock.Steady, false, false
+}
+
+func (s *sim) checkAuthor(w *write, request host.Request, takesToken bool) {
+	token := strings.TrimPrefix(request.Headers.Get("authorization"), "Bearer ")
+	// Another account's write goes out with its own token, while its caller waits.
+	visiting := w.token != "" && w.told == toldNothing
+	s.require(w.author != nil && w.author == s.account || s.changing || visiting, AsAuthor, "%v of %v is sent while %v is signed in", w, w.author, s.account)
+	s.require(!w.barred, AsAuthor, "%v is sent after a change of user", w)
+	switch name, _ := readToken(token); {
+	case !takesToken:
+	case token == "":
+		s.counts["attempts with no token"]++
+		s.require(w.token == "" && !w.route.Bearer && !s.everSet, AsAuthor, "%v of %v is sent with no token", w, w.author)
+	case token != w.token:
+		s.require(name == w.author.name, AsAuthor, "%v of %v is sent with %q", w, w.author, token)
+		s.require(s.given[token] || s.jwts && name != "", AsAuthor, "%v is sent with %q, from the header of another write", w, token)
+	}
+	csrf := request.Headers.Get("x-csrf")
+	s.require(csrf == "" || csrf == "of-"+w.author.name, AsAuthor, "%v of %v is sent with the headers %s", w, w.author, csrf)
 }
 
 // sawUnstored takes a write that goes out because it could not be stored, and the answer that it will get.
 func (s *sim) sawUnstored(w *write, request host.Request, answer *host.Answer) {
 	s.counts["writes sent unstored"]++
+	s.require(!w.secret || w.unstored == nil, NoSecret, "%v is a sign-in, and is replayed", w)
+	s.require(!w.secret || w.streams || s.clock.Steady-w.caughtMs <= 4*s.bodyMs, NoSecret, "%v is a sign-in, and is delayed", w)
 	s.require(!w.stored && !w.enqueued && w.told == toldNothing, OneOwner, "%v is sent unstored, though it is stored or answered", w)
 	s.require(w.unstored == nil, OneOwner, "%v is sent unstored twice", w)
 	s.require(request.Headers.Get(w.route.KeyHeader) == w.appKey, Identity, "%v is sent unstored, with a key that is not the app's", w)
@@ -94,7 +96,7 @@ func (s *sim) sawUnstored(w *write, request host.Request, answer *host.Answer) {
 
 	token, csrf := request.Headers.Get("authorization"), request.Headers.Get("x-csrf")
 	s.require(w.token == "" || token == "Bearer "+w.token, AsAuthor, "%v is sent unstored without its own token", w)
-	if w.route.Cookie || token != "" && w.token == "" || csrf != "" {
+	if w.route.Cookie && !w.secret || csrf != "" {
 		s.require(w.author == s.account && !w.barred || s.changing, AsAuthor, "%v of %v is sent unstored while %v is signed in", w, w.author, s.account)
 	}
 	if name, _ := readToken(token); token != "" && w.token == "" {
@@ -103,39 +105,70 @@ func (s *sim) sawUnstored(w *write, request host.Request, answer *host.Answer) {
 	for _, other := range s.writes {
 		queued := other.told == toldQueued && other.live() && other.state != queue.Failed && !s.beingRepaired(other) && !s.mayHaveFailed(other)
 		ahead := queued && other.author == w.author && other.handedOver == w.handedOver && other.url(temporary) == request.URL
-		s.require(!ahead || other.row == "", InOrder, "%v is sent unstored, past %v", w, other)
+		s.require(!ahead || other.row == "" || w.secret, InOrder, "%v is sent unstored, past %v", w, other)
 	}
 	s.stopStoring(w)
 	w.unstored = answer
 }
 
-// checkOrder is given the earliest tick at which the engine can have chosen w. A write that has become
-// sendable since then has not been overtaken.
-func (s *sim) checkOrder(w *write, chosenAt int) {
+// checkOrder works from the earliest tick at which the engine can have chosen w. A write that has become
+// sendable, or been queued, since then has not been overtaken.
+func (s *sim) checkOrder(w *write) {
 	for _, parent := range w.needs {
-		s.require(parent.synced || parent.survivor().may(host.Done), InOrder, "%v is sent before %v, which it needs", w, parent)
+		s.require(parent.synced || parent.survivor().may(host.Done) || s.mayBeConfirmed(parent), InOrder, "%v is sent before %v, which it needs", w, parent)
 	}
-	unrecorded := 0
-	for _, earlier := range s.writes {
-		if earlier.author != w.author || earlier.caughtAt >= w.caughtAt {
+	chosenAt := max(w.caughtAt, s.bootedAt)
+	if !w.direct {
+		chosenAt = max(chosenAt, s.endedAt[w.laneName()])
+	}
+	unrecorded, overdue := 0, false
+	for _, other := range s.writes {
+		overdue = overdue || other.author == w.author && other.lane == w.lane && other.live() && s.isOverdue(other)
+	}
+	for _, other := range s.writes {
+		if other.author != w.author || other == w {
 			continue
 		}
-		if earlier.lane == w.lane && earlier.row != "" && earlier.may(host.Done) && !earlier.everFailed && !s.unsure(earlier) {
+		// At a full quota the disk may not know who has stepped aside.
+		sameLane := other.laneName() == w.laneName() && (!s.refusedRoom || !other.passed && !w.passed)
+		sideBySide := w.direct && other.queuedAt >= chosenAt
+		if sameLane && other.inFlight && other.unstuckAt < chosenAt {
+			s.require(sideBySide, InOrder, "%v is sent while %v of its lane is", w, other)
+			s.counts["direct writes side by side"]++
+		}
+		if other.caughtAt >= w.caughtAt {
+			continue
+		}
+		if sameLane && other.row != "" && other.may(host.Done) && !other.everFailed && !s.unsure(other) && other.queuedAt < other.endedAt && !other.wasDirect {
 			unrecorded++
 		}
-		if !earlier.live() || earlier.streams || earlier.unstuckAt >= chosenAt || s.beingRepaired(earlier) || s.unsure(earlier) {
+		mayPass := other.lane == w.lane && other.row != "" && (overdue || s.mayLackToken(other, w))
+		other.passed = other.passed || mayPass
+		if !other.live() || other.streams || other.unstuckAt >= chosenAt || s.beingRepaired(other) || s.unsure(other) {
 			continue
 		}
-		s.require(!earlier.blocks(w) || earlier.state == queue.Failed, InOrder, "%v is sent before %v to its resource", w, earlier)
-		if earlier.lane == w.lane && !earlier.state.Stuck() {
-			s.require(s.blockedUntil(earlier) >= chosenAt, InOrder, "%v overtakes %v in its lane", w, earlier)
+		s.require(!other.blocks(w) || other.state == queue.Failed, InOrder, "%v is sent before %v to its resource", w, other)
+		if sameLane && !other.state.Stuck() && !sideBySide && !mayPass {
+			s.require(s.blockedUntil(other) >= chosenAt, InOrder, "%v overtakes %v in its lane", w, other)
 		}
 	}
 	s.require(unrecorded <= 1, InOrder, "a kill now would repeat %v and %d writes before it", w, unrecorded)
 }
 
+// isOverdue reports whether a write may have had wait answers for two minutes.
+func (s *sim) isOverdue(w *write) bool {
+	return w.failures >= 3 && slices.Contains(w.past, host.Wait) && (s.jumped || s.clock.Steady-w.firstWaitMs >= 120_000)
+}
+
+// mayLackToken reports whether w may be waiting for a token while later can go: it has been refused, or the two
+// need not have the same credential.
+func (s *sim) mayLackToken(w, later *write) bool {
+	own := w.token != later.token || w.author.name == "" || w.handedOver || w.route.Cookie != later.route.Cookie || w.route.Bearer != later.route.Bearer && !s.everSet
+	return slices.Contains(w.past, host.Auth) || s.jwts && s.jumped || own && (w.author.refused || s.jwts || !s.everSet || s.lostCredentials)
+}
+
 func (s *sim) beingRepaired(w *write) bool {
-	return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.repair != "" || member.discards > 0 })
+	return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.repair != "" || member.discards+member.confirms > 0 })
 }
 
 // blockedUntil is the last tick at which w may have had to wait for another write.
@@ -178,8 +211,8 @@ func (s *sim) checkIdentity(w *write, request host.Request) {
 	default:
 		corrected := now.correction != w.last.correction || w.damaged || w.corrections > 0 && w.uploads()
 		s.require(n <= w.retries+w.expiries || key == "", Identity, "%v has a new key, unasked", w)
-		s.require(!w.mayApply || corrected || w.expiries > 0 || key == "" && now == w.last, Identity, "%v may have been applied, and is sent as a new write", w)
-		w.keys, w.mayApply = append(w.keys, key), w.mayApply && key == "" && now == w.last && !corrected
+		s.require(!w.mayApply || corrected || w.precondition || w.expiries > 0 || key == "" && now == w.last, Identity, "%v may have been applied, and is sent as a new write", w)
+		w.keys, w.mayApply = append(w.keys, key), w.mayApply && key == "" && now == w.last && !corrected && !w.precondition
 	}
 	for _, other := range s.writes {
 		shared := key != "" && other != w && slices.Contains(other.keys, key)
@@ -240,9 +273,10 @@ func members(object string) map[string]string {
 
 // sawResult works out what the engine may make of an answer. After a kill it cannot know whether a
 // write went out, so it may take one for maybeApplied that the server never saw.
-func (s *sim) sawResult(w *write, r *result) {
-	lane := s.laneOf(w)
-	lane.sending, lane.endedAt, w.inFlight = nil, s.tick, false
+func (s *sim) sawResult(w *write, r *result, forCaller bool) {
+	s.endedAt[w.laneName()], w.endedAt, w.inFlight = s.tick, s.tick, false
+	w.wasDirect, w.direct = w.direct, w.direct && r.outcome == ""
+	s.sawEnd(w, r)
 	if r.outcome == "" {
 		w.mayApply = true
 		return
@@ -257,17 +291,34 @@ func (s *sim) sawResult(w *write, r *result) {
 	}
 	gone := r.Status == 404 || r.Status == 410
 	switch {
-	case lane.resumed && (gone || lane.asksOffset && r.Status == 403 && r.outcome == host.Reject):
+	case r.isSilent():
+		or(host.Retry, false, r.Status == 0)
+		or(host.Reject, false, !w.isAlwaysSafe())
+	case r.misleads && r.outcome != host.Auth && r.doubtful && r.RedirectedTo == "": // what the probe gets decides
+		w.verdicts = []host.Outcome{host.Wait, host.Reject}
+	case r.misleads: // a caller that waits gets the answer as it is
+		or(host.Done, false, forCaller && r.outcome == host.Reject && r.Headers != html)
+		or(host.Reject, false, w.resumed)
+	case w.resumed && (gone || w.asksOffset && r.Status == 403 && r.outcome == host.Reject):
 		w.expiries++
 		w.verdicts[0], w.mayApply = host.Retry, false
-	case lane.resumed:
+	case w.resumed:
 		or(host.Retry, r.Status == 409, false)
 		or(host.Reject, false, r.outcome == host.Auth)
 	case gone && w.method == "DELETE":
-		or(host.Done, w.mayApply, w.killed || len(s.group(w)) > 1)
+		or(host.Done, r.Status == 410, w.mayApply || w.killed || len(s.group(w)) > 1)
 	case r.Status == 409 && w.route.KeyHeader != "":
-		or(host.Retry, w.mayApply, w.killed)
+		or(host.Retry, w.mayApply && !w.precondition, w.killed || len(w.past) > 0)
 	}
-	w.mayApply = w.mayApply || r.mayApply
+	w.mayApply, w.misled, w.precondition = w.mayApply || r.mayApply, r.misleads, w.precondition || r.Status == 412
+	if w.may(host.Wait) && !slices.Contains(w.past, host.Wait) {
+		w.firstWaitMs = s.clock.Steady
+	}
+	if w.author != nil {
+		w.author.refused = w.author.refused || w.may(host.Auth)
+		if w.may(host.Reject) && !r.mayApply && (w.author.refused || !s.everSet || w.method == "DELETE") {
+			w.retries++ // it may have been refused for want of a good token, so the next one retries it
+		}
+	}
 	w.failures, w.past = w.failures+1, append(w.past, w.verdicts...)
 }

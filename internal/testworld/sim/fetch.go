@@ -9,7 +9,13 @@ import (
 )
 
 // newWrite makes a write, by fetch or by ENQUEUE.
-func (s *sim) newWrite() { s.make(s.drawWrite()) }
+func (s *sim) newWrite() {
+	if s.chance(s.secrets) {
+		s.make(s.drawSecret())
+	} else {
+		s.make(s.drawWrite())
+	}
+}
 
 // killAndImitate makes a lookalike while the next worker expects second dispatches.
 func (s *sim) killAndImitate() {
@@ -28,7 +34,7 @@ func (s *sim) make(w *write) {
 	if w.base != nil && w.base.idIsKnown && w.base.author == s.account && s.chance(0.5) {
 		url = w.url(final)
 	}
-	if w.appKey == "" && w.model == nil && s.chance(s.enqueues) {
+	if w.appKey == "" && w.model == nil && !w.secret && s.chance(s.enqueues) {
 		s.enqueue(w, url)
 	} else {
 		s.fetch(w, url)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -11,6 +12,7 @@ import (
 func (s *sim) heal() {
 	s.trace("THE FAULTS STOP")
 	s.faults, s.damages, s.offline, s.diskFull, s.diskBroken, s.quotaFilled = faults{}, 0, false, false, false, false
+	s.portal, s.refusing = false, false
 	s.healed, s.healedAt = true, s.tick
 	s.boot()
 }
@@ -35,20 +37,85 @@ func (s *sim) finish() {
 				s.repairBy("DISCARD_REQUEST", w, false)
 			}
 		}
-		s.rest()
-		s.consumeUpTo(10_000)
-		s.rest()
+		s.readAllOutcomes()
+	}
+	s.tokensAreSet, s.depends = true, 0
+	if s.chance(0.3) {
+		s.liveOnline()
+	}
+	if s.chance(0.15) {
+		s.liveWithRefusedEndpoint()
 	}
 	s.signIn(nil) // what was made and discarded while signed out has its outcome there
-	s.rest()
-	s.consumeUpTo(10_000)
-	s.rest()
+	s.readAllOutcomes()
 	for _, table := range []queue.Table{queue.Writes, queue.Bodies, queue.Responses, queue.Outcomes, queue.Notes} {
 		for _, row := range s.disk.Rows(table) {
 			lasting := table == queue.Notes && (!strings.Contains(row.Key, "/") || strings.HasPrefix(row.Key, "feed/") || row.Key > queue.LastKey)
 			s.require(lasting, Progress, "%s %s is left behind: %s", queue.TableNames[table], row.Key, row.Text)
 		}
 	}
+}
+
+func (s *sim) readAllOutcomes() {
+	s.rest()
+	s.consumeUpTo(10_000)
+	s.rest()
+}
+
+// liveOnline makes a burst of writes while nothing is queued and the server answers, however slowly. Each caller
+// must get the server's answer to its one attempt, without waiting for the others.
+func (s *sim) liveOnline() {
+	route := &s.config.Routes[0]
+	if route.StatesRespondWithin || route.MinIntervalMs > 0 || route.MaxAgeMs > 0 {
+		return
+	}
+	s.trace("ALL IS WELL")
+	if s.enqueues = 0; !route.StatesTimeout && !s.dropsHEAD {
+		s.slowAnswers = 0.3
+	}
+	var burst []*write
+	for range 2 + s.IntN(7) {
+		burst = append(burst, s.drawPost("notes"))
+		s.make(burst[len(burst)-1])
+	}
+	s.rest()
+	for _, w := range burst {
+		s.counts["writes of a healthy app"]++
+		s.require(w.told == toldAnswer && w.may(host.Done) && w.effects == 1, Invisible, "%v is queued, cut off or repeated, though all is well", w)
+		s.require(route.Ordered || w.sentMs-w.caughtMs <= s.promptMs(), Invisible, "%v waits %d ms to be sent, though all is well", w, w.sentMs-w.caughtMs)
+	}
+	s.slowAnswers = 0
+}
+
+// liveWithRefusedEndpoint queues a write that the server keeps refusing among others that it takes. The others must
+// be delivered, and so must that one once its endpoint is back, unless it has failed for a cause.
+func (s *sim) liveWithRefusedEndpoint() {
+	if s.config.Routes[0].MaxAgeMs > 0 || s.dropsHEAD {
+		return
+	}
+	s.trace("ONE ENDPOINT IS REFUSED")
+	s.refusal, s.refusing, s.hasRefresh = pick(s.dice, &unauthorized, &unavailable), true, s.chance(0.5)
+	s.ask("SET_SETTINGS", `{"paused":true}`, nil)
+	refused := s.drawPost("notes/a" + refusedEndpoint)
+	s.make(refused)
+	s.rest()
+	for range 1 + s.IntN(3) {
+		s.make(s.drawPost("notes"))
+	}
+	s.rest()
+	s.ask("SET_SETTINGS", `{"paused":false}`, nil)
+	others := s.writes[refused.number+1:]
+	delivered := s.inTime(func() bool { return !slices.ContainsFunc(others, func(w *write) bool { return !w.synced }) })
+	s.require(delivered, Progress, "%v holds the rest for ever, with its %d", refused, s.refusal.Status)
+	s.counts["lanes that went on past a refused write"]++
+
+	s.refusing, s.hasRefresh = false, true
+	s.signIn(s.account)
+	s.rest()
+	if s.require(refused.synced || refused.state.Stuck(), Progress, "%v is not delivered when its endpoint is back", refused); !refused.synced {
+		s.repairBy("DISCARD_REQUEST", refused, false)
+	}
+	s.readAllOutcomes()
 }
 
 // liveAtFullQuota lets others fill the quota when nothing else is wrong. The account's backlog must drain

@@ -31,19 +31,23 @@ type client struct {
 	worker *fake.Worker
 }
 
-func (c *client) Send(_ host.Request, done func(*host.Answer)) {
+func (c *client) Send(request host.Request, done func(*host.Answer)) (abort func()) {
 	answer := &host.Answer{Status: 503}
 	if since := c.clock.Steady - outageMs; since >= 0 {
 		answer.Status, c.lastMs = 201, since
 		c.arrivals[since/1000]++
-		c.delivered++
+		if request.Method == "POST" {
+			c.delivered++
+		}
 	}
 	c.worker.Later(20+c.random.Int64N(61), func() { done(answer) })
+	return func() {}
 }
 
 func (c *client) Announce([]string)                                 {}
 func (c *client) AnyPage(func(bool))                                {}
 func (c *client) Ask(host.Hook, string, int64, func(string, error)) {}
+func (c *client) Warn(string)                                       {}
 func (c *client) Log(string)                                        {}
 
 func (h *herd) addClient(config config.Config) {

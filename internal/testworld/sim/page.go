@@ -113,7 +113,13 @@ var otherActions = []func(*sim){
 	(*sim).kill,
 	(*sim).killAndImitate,
 	func(s *sim) { s.goodFrom = s.tokens + 1 }, // every token expires
-	func(s *sim) { s.forAWhile("offline", &s.offline) },
+	(*sim).goOffline,
+	func(s *sim) { s.flap(2 + s.IntN(5)) },
+	func(s *sim) { s.forAWhile("a portal answers", &s.portal) },
+	func(s *sim) {
+		s.refusal = pick(s.dice, &unauthorized, &unavailable)
+		s.forAWhile("one endpoint is refused", &s.refusing)
+	},
 	func(s *sim) { s.forAWhile("the disk is full", &s.diskFull) },
 	func(s *sim) {
 		if s.sharesQuota {
@@ -177,12 +183,14 @@ func (s *sim) forAWhile(name string, state *bool) {
 	})
 }
 
-// repair retries or discards a write, which need not be in a state or an account that allows it.
+// repair retries, confirms or discards a write, which need not be in a state or an account that allows it.
 func (s *sim) repair() {
 	anyState := s.chance(0.3)
 	w := s.someWrite(func(w *write) bool { return w.row != "" && w.repair == "" && (anyState || w.state.Stuck()) })
 	switch {
 	case w == nil:
+	case w.effects > 0 && w.into == nil && !w.uploads() && (w.unconfirmed || anyState) && s.chance(0.6):
+		s.repairBy("CONFIRM_REQUEST", w, false)
 	case s.chance(0.3) || !w.state.Stuck() && s.chance(0.7):
 		s.repairBy("DISCARD_REQUEST", w, false)
 	default:
@@ -192,6 +200,9 @@ func (s *sim) repair() {
 
 func (s *sim) repairBy(messageType string, w *write, withBody bool) {
 	m := message{Message: host.Message{Type: messageType, Fields: `{"id":"` + w.id + `"}`}}
+	if messageType == "CONFIRM_REQUEST" && w.serverID != "" {
+		m.Fields = `{"id":"` + w.id + `","serverId":` + w.serverID + `}`
+	}
 	if withBody {
 		w.corrections += s.IntN(2)
 		m.body, m.BodyType = w.body(temporary, w.corrections, "0"), w.contentType

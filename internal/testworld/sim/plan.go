@@ -28,8 +28,11 @@ type plan struct {
 	enqueues, depends, repeats, larges float64 // shares of the writes
 	longs, lookalikes, damages         float64 // likewise
 	hasRefresh                         bool
-	sharesQuota                        bool // others may fill it
-	wholeBodies                        bool // each chunk of a body reads back as all of it
+	sharesQuota                        bool    // others may fill it
+	secrets                            float64 // a share of the writes too
+	echoesKeys, dropsHEAD              bool    // the server does, even once the run has healed
+	hangsOffline                       bool    // a request gets silence in place of an error
+	wholeBodies                        bool    // each chunk of a body reads back as all of it
 
 	diskMs, bodyMs, networkMs int64 // at most
 	faults
@@ -37,7 +40,7 @@ type plan struct {
 
 // faults are chances. All are zero once the run has healed.
 type faults struct {
-	kills, bootKills, badCommits, badReads, badBodies, badAnswers, badHooks, goneCallers float64
+	kills, bootKills, badCommits, badReads, badBodies, badAnswers, badHooks, goneCallers, slowAnswers float64
 }
 
 var everyMethod = []string{"POST", "POST", "POST", "PUT", "PUT", "PATCH", "PATCH", "DELETE"}
@@ -54,6 +57,7 @@ func (s *sim) drawPlan() {
 		faults: faults{
 			kills: often(0.04), bootKills: often(0.06), badCommits: often(0.15), badReads: often(0.15), badBodies: often(0.05),
 			badAnswers: pick(s.dice, 0, 0.1, 0.3, 0.6), badHooks: often(0.3), goneCallers: often(0.3),
+			slowAnswers: pick(s.dice, 0, 0, 0, 0.1),
 		},
 	}
 	if s.chance(0.15) {
@@ -63,6 +67,7 @@ func (s *sim) drawPlan() {
 		s.larges, s.wholeBodies = 0.1, s.chance(0.5)
 	}
 	s.longs, s.lookalikes, s.damages, s.sharesQuota = often(0.3), often(0.2), often(0.2), s.chance(0.4)
+	s.secrets, s.echoesKeys, s.dropsHEAD, s.hangsOffline = often(0.15), s.chance(0.3), s.chance(0.1), s.chance(0.15)
 	for range pick(s.dice, 8, 24) {
 		s.deck = append(s.deck, (*sim).newWrite)
 	}
@@ -86,17 +91,23 @@ func (s *sim) drawConfig() string {
 		}
 		return ""
 	}
+	lane := maybe(0.2, `"lane":true`)
+	if s.lanes > 1 {
+		lane = `,"lane":true`
+	}
+	const namesKey = `"idempotencyHeader":"Idempotency-Key"`
+	bearer := func() string { return maybe(0.5, `"auth":"bearer"`) }
 	route := func(prefix, more string) string {
-		return fmt.Sprintf(`{"prefix":%q,"sameOrigin":%t,"timeoutMs":2000`, prefix, strings.HasPrefix(prefix, appOrigin)) + more +
+		return fmt.Sprintf(`{"prefix":%q,"sameOrigin":%t`, prefix, strings.HasPrefix(prefix, appOrigin)) + more + lane + maybe(0.5, `"timeoutMs":2000`) +
 			maybe(0.4, `"respondWithinMs":0`, `"respondWithinMs":50`) + maybe(0.1, `"minIntervalMs":40`) +
 			maybe(0.1, `"maxAgeMs":500`, `"maxAgeMs":20000`) + maybe(0.2, `"priority":1`) + maybe(0.3, `"classify":true`) + maybe(0.15, `"queuedResponse":true`) + "}"
 	}
 	grouping := func() string {
 		return maybe(0.5, `"coalesce":true`) + maybe(0.3, `"chain":"etag"`, `"chain":{"from":"/rev","to":"/rev"}`)
 	}
-	routes := []string{route(appOrigin+"/api/", grouping())}
+	routes := []string{route(appOrigin+"/api/", grouping()+bearer()+maybe(0.3, namesKey))}
 	if s.chance(0.3) {
-		routes = append(routes, route("https://other.test/v1/", grouping()+maybe(0.5, `"idempotencyHeader":false`)))
+		routes = append(routes, route("https://other.test/v1/", grouping()+bearer()+maybe(0.5, namesKey)))
 	}
 	if s.chance(0.2) {
 		routes = append(routes, route(appOrigin+"/forms/", grouping()+`,"auth":"cookie","loginUrl":"`+loginURL+`"`))
@@ -109,7 +120,7 @@ func (s *sim) drawConfig() string {
 		if s.larges > 0 {
 			chunk = pick(s.dice, "", `"chunkBytes":3000000`)
 		}
-		routes = append(routes, route(appOrigin+"/photos/", `,"upload":{`+chunk+`}`))
+		routes = append(routes, route(appOrigin+"/photos/", bearer()+`,"upload":{`+chunk+`}`))
 	}
 	return fmt.Sprintf(`{"routes":[%s],"concurrency":%d,"retry":{"maxRetries":%d,"baseDelayMs":%d,"maxDelayMs":5000}`,
 		strings.Join(routes, ","), pick(s.dice, 1, 2, 6), pick(s.dice, 0, 1, 5), pick(s.dice, 20, 1000)) +

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,7 +13,9 @@ import (
 
 // The server takes writes, tus uploads and pulls, and fails in every way that the outcome table names.
 type server struct {
-	offline  bool
+	portal   bool    // a Wi-Fi portal answers in its place
+	refusal  *result // what it gives every request to one endpoint, if anything
+	refusing bool
 	goodFrom int                // tokens with a lower number have expired
 	uploads  map[string]*upload // by URL
 }
@@ -27,7 +30,10 @@ type change struct {
 	Number  int
 }
 
-const changesEach = 7
+const (
+	changesEach = 7
+	emptyList   = "[]"
+)
 
 func newServer() server { return server{uploads: map[string]*upload{}} }
 
@@ -37,18 +43,44 @@ type result struct {
 	outcome host.Outcome // empty for a step of an upload that goes on
 	// mayApply is for answers that leave open whether the server has acted.
 	mayApply bool
+	// misleads is for a 2xx that shows signs of not being the write's delivery.
+	misleads bool
+	// doubtful is for an answer that may make a write unconfirmed, even one that is safe to repeat.
+	doubtful bool
+}
+
+// refusedEndpoint ends the URLs that the server may refuse while it takes all others.
+const refusedEndpoint = "/tags"
+
+const (
+	html         = "content-type:text/html\n"
+	webPage      = "<!doctype html><title>Welcome</title>"
+	passwordPage = webPage + `<input type="password">`
+)
+
+func misleading(code int, headers queue.Headers, body, redirectedTo string, outcome host.Outcome) result {
+	answer := host.Answer{Status: code, Headers: headers, Body: fake.Chunk(body), RedirectedTo: redirectedTo}
+	return result{Answer: answer, outcome: outcome, mayApply: outcome == host.Reject && headers == html, misleads: true, doubtful: headers == html}
+}
+
+// isSilent is for no answer, and for a gateway that got none.
+func (r *result) isSilent() bool {
+	return r.Failure == host.NetworkFailure || r.Failure == host.Timeout || r.Status == 504 || r.Status == 524
 }
 
 func status(code int, headers queue.Headers, outcome host.Outcome) result {
-	return result{host.Answer{Status: code, Headers: headers}, outcome, code >= 500 || code < 300}
+	return result{Answer: host.Answer{Status: code, Headers: headers}, outcome: outcome, mayApply: code >= 500 || code < 300}
 }
 
 var (
-	noAnswer     = result{host.Answer{Failure: host.NetworkFailure}, host.Wait, true}
+	noAnswer     = result{Answer: host.Answer{Failure: host.NetworkFailure}, outcome: host.Wait, mayApply: true}
+	silence      = result{Answer: host.Answer{Failure: host.Timeout}, outcome: host.Wait, mayApply: true}
+	unavailable  = status(503, "", host.Wait)
+	portalPage   = misleading(200, html, webPage, "", host.Wait)
 	unauthorized = status(401, "", host.Auth)
 	badResults   = []result{
 		noAnswer, noAnswer, noAnswer, noAnswer,
-		{host.Answer{Failure: host.Timeout}, host.Wait, true},
+		silence, status(521, "", host.Wait), status(524, "", host.Wait),
 		status(408, "", host.Wait), status(425, "", host.Wait), status(429, "", host.Wait),
 		status(429, "retry-after:2\n", host.Wait), status(503, "retry-after:1\n", host.Wait),
 		status(502, "", host.Wait), status(503, "", host.Wait), status(504, "", host.Wait),
@@ -58,49 +90,23 @@ var (
 		status(409, "", host.Conflict), status(412, "", host.Conflict), status(412, "", host.Conflict),
 		status(400, "", host.Reject), status(403, "", host.Reject), status(404, "", host.Reject),
 		status(410, "", host.Reject), status(422, "", host.Reject),
-		{host.Answer{Status: 200, Headers: "content-type:text/html\n", RedirectedTo: loginURL}, host.Reject, true},
+		misleading(200, html, passwordPage, loginURL, host.Auth), misleading(200, html, passwordPage, appOrigin+"/enter?next=/", host.Auth),
+		misleading(200, html, passwordPage, appOrigin+"/settings", host.Reject), misleading(200, html, webPage, "", host.Reject),
+		misleading(200, "", `{"errors":[{"message":"No."}],"data":null}`, "", host.Reject), misleading(207, "", "{}", "", host.Reject),
 	}
 	hookResults = []result{
-		{host.Answer{Failure: host.BeforeSendHook, Error: "It threw."}, host.Retry, false},
-		{host.Answer{Failure: host.AfterSendHook, Error: "It threw.", Status: 200}, host.Retry, true},
-		{host.Answer{Status: 200, Classified: host.Conflict}, host.Conflict, true},
-		{host.Answer{Status: 418, Classified: host.Wait}, host.Wait, false},
+		{Answer: host.Answer{Failure: host.BeforeSendHook, Error: "It threw."}, outcome: host.Retry},
+		{Answer: host.Answer{Failure: host.AfterSendHook, Error: "It threw.", Status: 200}, outcome: host.Retry, mayApply: true},
+		{Answer: host.Answer{Status: 200, Classified: host.Conflict}, outcome: host.Conflict, mayApply: true},
+		{Answer: host.Answer{Status: 418, Classified: host.Wait}, outcome: host.Wait},
 	}
 )
 
-func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func()) {
-	s.trace("-> %s %s %q %.200q", request.Method, request.URL, request.Headers, fake.Text(request.Body))
-	s.counts["requests"]++
-	w := s.writeOf(request)
-	if request.Unstored {
-		s.sendUnstored(w, request, done)
-		return
-	}
-	s.sawRequest(w, request)
-	r := s.resultOf(w, request)
-	took := s.upTo(s.networkMs)
-	if r.Failure == host.Timeout {
-		took = min(request.TimeoutMs, 5000)
-	}
-	s.worker.Later(took, func() {
-		s.trace("<- %d%s %q to %s %s (%v)", r.Status, r.Failure, r.Headers, request.Method, request.URL, w)
-		if w != nil {
-			s.sawResult(w, &r)
-		}
-		done(&r.Answer)
-	})
-	return func() {}
-}
-
-// sendUnstored gives any answer, since only the caller will act on it.
-func (s *sim) sendUnstored(w *write, request host.Request, done func(*host.Answer)) {
-	answer := s.resultOf(nil, request).Answer
-	s.sawUnstored(w, request, &answer)
-	s.worker.Later(s.upTo(s.networkMs), func() { done(&answer) })
-}
-
-// writeOf is nil for a probe, a pull, or a request to drop an upload.
+// writeOf is nil for a probe, a read, or a request to drop an upload.
 func (s *sim) writeOf(request host.Request) *write {
+	if request.Method == "GET" {
+		return nil
+	}
 	if u := s.uploads[request.URL]; u != nil {
 		if request.Method == "DELETE" {
 			return nil
@@ -123,19 +129,36 @@ func (s *sim) resultOf(w *write, request host.Request) result {
 	token := request.Headers.Get("authorization")
 	var r result
 	switch _, number := readToken(token); {
-	case s.offline:
+	case s.offline && s.hangsOffline:
+		return silence
+	case s.offline, s.dropsHEAD && s.isProbe(request):
 		return noAnswer
-	case token != "" && number < s.goodFrom:
+	case s.portal:
+		r = portalPage
+	case s.refusing && strings.HasSuffix(request.URL, refusedEndpoint):
+		r = *s.refusal
+	case token != "" && number < s.goodFrom, token == "" && request.Pull:
 		r = unauthorized
 	case request.HookInput != "" && s.chance(s.badHooks/2):
 		r = pick(s.dice, hookResults...)
+	case s.isProbe(request) && s.chance(0.7): // most faults are those of one request
+		return s.serve(nil, request)
+	case w != nil && w.method == "POST" && !w.uploads() && s.chance(s.badAnswers/20): // a 301 turns it into a GET
+		r = misleading(200, "", emptyList, request.URL+"/", host.Reject)
+		r.doubtful = true
+	case request.Method == "GET" && !request.Pull: // it is compared with the answer to a redirected POST
+		if r = pick(s.dice, noAnswer, unavailable, unauthorized); !s.chance(s.badAnswers) {
+			return s.serve(nil, request)
+		}
 	case s.chance(s.badAnswers):
 		r = pick(s.dice, badResults...)
 	default:
 		return s.serve(w, request)
 	}
-	if r.RedirectedTo != "" && w != nil && w.route.Cookie {
-		r.outcome, r.mayApply = host.Auth, false
+	if r.misleads && request.Pull {
+		r.Failure, r.Error = host.AfterSendHook, "It is no page of changes."
+	} else if r.misleads && !r.doubtful && w != nil && w.uploads() { // a tus server has no such answers
+		r = unavailable
 	}
 	if r.mayApply && s.chance(0.5) {
 		s.counts["answers lost after the effect"]++
@@ -143,7 +166,7 @@ func (s *sim) resultOf(w *write, request host.Request) result {
 	}
 	if r.Status != 0 {
 		s.counts["status "+strconv.Itoa(r.Status)]++
-		r.Body, r.Response = fake.Chunk("Sorry, "+token), w
+		r.Body, r.Response = cmp.Or[queue.Chunk](r.Body, fake.Chunk("Sorry, "+token)), w
 	}
 	return r
 }
@@ -154,6 +177,8 @@ func (s *sim) serve(w *write, request host.Request) result {
 	switch {
 	case request.Pull:
 		r.Page = s.changes(request)
+	case request.Method == "GET":
+		r.Body = fake.Chunk(emptyList)
 	case w == nil:
 	case w.uploads():
 		s.serveUpload(w, request, &r)
@@ -167,6 +192,11 @@ func (s *sim) serve(w *write, request host.Request) result {
 				w.serverID = version
 			}
 			r.Status, r.Body = 201, fake.Chunk(`{"id":`+w.serverID+`,"rev":`+version+`}`)
+		} else if s.chance(s.badAnswers / 10) {
+			r.Body, r.Cut = fake.Chunk(`{"re`), true
+		}
+		if key := request.Headers.Get(w.route.KeyHeader); s.echoesKeys && key != "" {
+			r.Headers, s.echoed[w.route] = r.Headers.With(w.route.KeyHeader, key), true
 		}
 	}
 	return r

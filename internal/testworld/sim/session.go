@@ -17,6 +17,7 @@ type account struct {
 	name     string // empty for the unnamed one
 	token    string // the last that the outbox has confirmed
 	signOuts int    // of the unnamed account, each of which drops its outcomes and its cursor
+	refused  bool   // it has had a 401
 	pulled   int    // the last change that is stored
 }
 
@@ -33,7 +34,14 @@ type session struct {
 	jwts     bool // tokens name their account, and SET_TOKEN does not
 	// byHeader apps send no SET_TOKEN while the faults last: their writes carry the token.
 	byHeader bool
-	tokens   int // made so far
+	// anonymous apps have no token at all while the faults last.
+	anonymous bool
+	// tokensAreSet is for the end of a run, when no write has a token of its own.
+	tokensAreSet bool
+	subject      string          // the claim that names a JWT's user
+	tokens       int             // made so far
+	given        map[string]bool // the tokens that have come by SET_TOKEN or a refresh
+	everSet      bool            // a SET_TOKEN has been confirmed
 
 	account  *account   // nil while signed out
 	last     *account   // who was signed in last
@@ -42,11 +50,13 @@ type session struct {
 }
 
 func (s *sim) openApp() {
-	names := pick(s.dice, []string{"home", "work"}, []string{"home", "work"}, []string{"", "home"}, []string{""})
+	names := pick(s.dice, []string{"home", "work"}, []string{"home", "work"}, []string{"", "home"}, []string{""}, []string{pick(s.dice, "", "home")})
 	for _, name := range names {
 		s.accounts = append(s.accounts, &account{name: name})
 	}
-	s.jwts, s.byHeader = s.chance(0.3), len(names) == 1 && s.chance(0.5)
+	s.jwts, s.byHeader = s.chance(0.3), len(names) == 1 && s.chance(0.6)
+	s.jwts = s.jwts || s.byHeader && names[0] != "" // with no page code, nothing else can name an account
+	s.anonymous, s.subject, s.given = s.byHeader && names[0] == "" && s.chance(0.3), pick(s.dice, "sub", "user_id"), map[string]bool{}
 	// Whoever signs in first is the author of what is written before.
 	s.account, s.last = s.accounts[0], s.accounts[0]
 	s.signIns = []*account{s.account}
@@ -61,11 +71,17 @@ func (s *sim) newToken(a *account) string {
 	if !s.jwts || a.name == "" {
 		return secret
 	}
-	claims := fmt.Sprintf(`{"sub":%q,"exp":%d}`, a.name, s.clock.Wall()/1000+pick[int64](s.dice, 2, 600, 1e7))
+	claims := fmt.Sprintf(`{%q:%q,"exp":%d}`, s.subject, a.name, s.clock.Wall()/1000+pick[int64](s.dice, 2, 600, 1e7))
 	if s.healed {
-		claims = fmt.Sprintf(`{"sub":%q}`, a.name)
+		claims = fmt.Sprintf(`{%q:%q}`, s.subject, a.name)
 	}
 	return "e30." + base64.RawURLEncoding.EncodeToString([]byte(claims)) + "." + secret
+}
+
+func (s *sim) giveToken(a *account) string {
+	token := s.newToken(a)
+	s.given[token] = true
+	return token
 }
 
 // readToken is the reverse of newToken.
@@ -80,7 +96,7 @@ func readToken(token string) (name string, number int) {
 func (s *sim) drawToken(w *write) {
 	a := pick(s.dice, s.accounts...)
 	switch w.token = ""; {
-	case w.route.Cookie:
+	case w.route.Cookie, s.tokensAreSet:
 	case s.byHeader, a.name != "" && w.appKey == "" && s.chance(0.15):
 		w.token = a.token
 	}
@@ -96,10 +112,10 @@ func (s *sim) authorOf(w *write) *account {
 }
 
 func (s *sim) renewToken() {
-	if s.byHeader {
-		s.account.token = s.newToken(s.account)
-	} else {
+	if !s.byHeader {
 		s.signIn(s.last)
+	} else if !s.anonymous {
+		s.account.token = s.newToken(s.account)
 	}
 }
 
@@ -123,7 +139,7 @@ func (s *sim) signIn(a *account) {
 	s.changing = true
 	fields, token := `{"token":null}`, ""
 	if a != nil {
-		token = s.newToken(a)
+		token = s.giveToken(a)
 		fields = fmt.Sprintf(`{"token":%q,"headers":{"x-csrf":"of-%s"}}`, token, a.name)
 		if a.name != "" && !s.jwts {
 			fields = fmt.Sprintf(`{"account":%q,%s`, a.name, fields[1:])
@@ -142,7 +158,7 @@ func (s *sim) signIn(a *account) {
 		default:
 			s.sawSignedOut()
 		}
-		s.changing = false
+		s.changing, s.everSet = false, true
 	}
 	s.post(m)
 }
@@ -150,9 +166,9 @@ func (s *sim) signIn(a *account) {
 func (s *sim) refreshed() string {
 	if a := s.account; s.hasRefresh && a != nil && a.token != "" {
 		if other := pick(s.dice, s.accounts...); other.name != "" && s.chance(s.badHooks) {
-			return fmt.Sprintf(`{"token":%q,"account":%q}`, s.newToken(other), other.name)
+			return fmt.Sprintf(`{"token":%q,"account":%q}`, s.giveToken(other), other.name)
 		}
-		return strconv.Quote(s.newToken(a))
+		return strconv.Quote(s.giveToken(a))
 	}
 	return "null"
 }

@@ -2,7 +2,7 @@
 // disk that fail, and kills between any two steps. Then the faults stop, and all must come right.
 //
 // The checker (the files named check_*) never looks inside the engine. It sees what callers, pages, the
-// server and the disk see, and checks that against the five promises.
+// server and the disk see, and checks that against the nine promises.
 package sim
 
 import (
@@ -25,6 +25,12 @@ const (
 	Identity Promise = "one identity"
 	InOrder  Promise = "in order"
 	AsAuthor Promise = "as its author"
+
+	Invisible     Promise = "invisible online"
+	Evidence      Promise = "synced needs evidence"
+	NoBlindRepeat Promise = "no blind repeat"
+	NoSecret      Promise = "no stored secret"
+
 	// Progress is all that is owed once the faults stop. A panic breaks it too.
 	Progress Promise = "progress"
 )
@@ -49,7 +55,7 @@ type Options struct {
 type Counts map[string]int
 
 // maxTicks is far more events than any seed needs. An engine that reaches it is spinning.
-const maxTicks = 300_000
+const maxTicks = 100_000
 
 type sim struct {
 	Options
@@ -62,6 +68,7 @@ type sim struct {
 	disk  fake.Disk
 	browser
 	session
+	network
 	server
 	checker
 }

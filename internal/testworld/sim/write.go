@@ -20,6 +20,9 @@ const (
 	// numberHeader tells the checker which write a record or a request is. A lookalike has that of its
 	// model, and its own number in its fetch options.
 	numberHeader = "x-write"
+	// password is in the body of every sign-in, and nowhere else.
+	password  = "open-sesame"
+	loginPath = "login"
 	// A long body is more than a fingerprint covers. All have the same start, and differ in the last bytes.
 	longBytes, ownBytes = 17 << 10, 8
 )
@@ -43,6 +46,7 @@ type write struct {
 	model     *write   // the write that it is a lookalike of
 	appKey    string
 	token     string // in its own Authorization header, if it has one
+	secret    bool   // it is a sign-in, by its path or by a field of its body
 	noID      bool   // the server will not say what id it gave
 
 	history
@@ -92,6 +96,14 @@ func (w *write) body(id ids, correction int, version string) string {
 	if w.ref != nil {
 		ref = id(w.ref)
 	}
+	switch {
+	case w.secret && strings.HasSuffix(w.resource, loginPath):
+		return fmt.Sprintf(`{"user":"%v","pin":%q}`, w, password)
+	case w.secret && w.contentType == formType:
+		return fmt.Sprintf("user=%v&user%%5Bpassword%%5D=%s", w, password)
+	case w.secret:
+		return fmt.Sprintf(`{"user":{"name":"%v","newPassword":%q}}`, w, password)
+	}
 	switch w.contentType {
 	case jsonType:
 		// The UUID is the app's own, and must be left alone.
@@ -109,7 +121,7 @@ func (w *write) body(id ids, correction int, version string) string {
 }
 
 func (w *write) headers() queue.Headers {
-	h := queue.Headers("").With(numberHeader, strconv.Itoa(cmp.Or(w.model, w).number))
+	h := queue.Headers("").With(numberHeader, strconv.Itoa(cmp.Or(w.model, w).number)).With("accept", jsonType)
 	if w.contentType != "" {
 		h = h.With("content-type", w.contentType)
 	}
@@ -173,10 +185,7 @@ func (s *sim) drawWrite() *write {
 	if s.chance(0.5) {
 		w.routeIndex = s.IntN(len(s.config.Routes))
 	}
-	w.route = &s.config.Routes[w.routeIndex]
-	if w.lane = queue.Origin(w.route.Prefix); s.lanes > 1 {
-		w.lane = "lane" + strconv.Itoa(s.IntN(s.lanes))
-	}
+	s.drawLane(w)
 	w.method, w.noID = pick(s.dice, s.methods...), s.chance(0.05)
 	w.contentType, w.size = pick(s.dice, jsonType, jsonType, jsonType, jsonType, jsonType, formType, binaryType), 20+s.IntN(100)
 	if s.chance(s.larges) {
@@ -202,6 +211,28 @@ func (s *sim) drawWrite() *write {
 	return w
 }
 
+func (s *sim) drawLane(w *write) {
+	w.route = &s.config.Routes[w.routeIndex]
+	if w.lane = queue.Origin(w.route.Prefix); s.lanes > 1 {
+		w.lane = "lane" + strconv.Itoa(s.IntN(s.lanes))
+	}
+}
+
+// drawPost gives a POST on the first route that depends on nothing.
+func (s *sim) drawPost(path string) *write {
+	w := &write{number: len(s.writes), page: "tab0", method: "POST", contentType: pick(s.dice, jsonType, formType)}
+	s.drawLane(w)
+	w.resource = w.route.Prefix + path
+	return w
+}
+
+func (s *sim) drawSecret() *write {
+	w := s.drawPost(pick(s.dice, loginPath, "users", "notes/a"))
+	w.secret = true
+	s.counts["secrets"]++
+	return w
+}
+
 func (s *sim) drawTarget(w *write) {
 	if w.base = s.drawParent(w, true); w.base != nil {
 		w.resource = w.route.Prefix + "notes/@" + w.base.String()
@@ -211,7 +242,7 @@ func (s *sim) drawTarget(w *write) {
 	if w.method == "POST" && w.base == nil && s.chance(0.7) {
 		w.resource = w.route.Prefix + "notes"
 	} else if w.method == "POST" || s.chance(0.15) {
-		w.resource += "/tags"
+		w.resource += refusedEndpoint
 	}
 }
 
