@@ -65,29 +65,30 @@ func (b *Body) Write(piece []byte) {
 		}
 		b.field = ""
 	}
-	if b.kind == plainOrJSON || b.kind == formOrJSON {
-		b.sniff(piece)
-	}
-	switch b.kind {
+	switch b.kind = b.kind.sniffed(piece); b.kind {
 	case jsonText:
 		b.json.write(piece)
-	case formText:
+	case formText, formOrJSON:
 		b.form.write(piece)
 	case graphQLText:
 		b.document = append(b.document, piece[:min(len(piece), maxDocument-len(b.document))]...)
 	}
 }
 
-func (b *Body) sniff(piece []byte) {
+// sniffed is what a text proves to be, given its next piece.
+func (k textKind) sniffed(piece []byte) textKind {
+	if k != plainOrJSON && k != formOrJSON {
+		return k
+	}
 	switch isJSON, known := queue.StartsLikeJSON(piece); {
 	case !known:
+		return k
 	case isJSON:
-		b.kind = jsonText
-	case b.kind == formOrJSON:
-		b.kind = formText
-	default:
-		b.kind = ignored
+		return jsonText
+	case k == formOrJSON:
+		return formText
 	}
+	return ignored
 }
 
 // end draws the conclusions from the text that has been read.
@@ -99,7 +100,7 @@ func (b *Body) end() {
 			b.findings.JSON, b.findings.ClientID = true, strings.Join(b.json.ids, queue.IDSeparator)
 		}
 	case formText:
-		b.found(b.form.reason)
+		b.found(b.form.close())
 	case graphQLText:
 		b.found(judgeGraphQL(string(b.document), ""))
 	}
@@ -112,32 +113,4 @@ func (b *Body) found(reason Reason) { b.findings.Reason = cmp.Or(b.findings.Reas
 func (b *Body) Close() Findings {
 	b.end()
 	return b.findings
-}
-
-// maxName is how much of a field's name is looked at.
-const maxName = 256
-
-// A formReader finds a secret field that has a value, in a urlencoded form.
-type formReader struct {
-	name    []byte
-	inValue bool
-	reason  Reason
-}
-
-func (f *formReader) write(piece []byte) {
-	for _, c := range piece {
-		switch {
-		case c == '&':
-			f.name, f.inValue = f.name[:0], false
-		case !f.inValue && c == '=':
-			f.inValue = true
-		case !f.inValue && len(f.name) < maxName:
-			f.name = append(f.name, c)
-		case f.inValue && len(f.name) > 0:
-			if name := queue.Unescape(string(f.name)); isSecretName(name) {
-				f.reason = secretField(name)
-			}
-			f.name = f.name[:0]
-		}
-	}
 }

@@ -2,8 +2,10 @@ package inspect
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
 const (
@@ -23,6 +25,7 @@ type jsonReader struct {
 	keep             int    // how much of it to keep
 	role             role   // of the value that comes next, or is being read
 	name             string // of a secret member
+	secretDepth      int    // of the outermost open object or array that is a secret member's value, or 0
 
 	secret        Reason
 	ids           []string
@@ -58,23 +61,37 @@ func (j *jsonReader) write(piece []byte) {
 			if j.depth++; c == '{' && j.topDepth == 0 {
 				j.topDepth = j.depth
 			}
-			j.role = memberName
-		case ',', '}', ']':
-			if j.role == idValue && len(j.text) > 0 {
-				j.addID(string(j.text))
+			if j.role == secretValue && j.secretDepth == 0 {
+				j.secretDepth = j.depth
 			}
-			if j.role = memberName; c == '}' && j.depth == j.topDepth {
+			j.role, j.text = memberName, j.text[:0]
+		case ',':
+			j.endValue()
+		case '}', ']':
+			if j.endValue(); c == '}' && j.depth == j.topDepth {
 				j.endTopObject()
 			}
-			if c != ',' {
-				j.depth--
+			if j.depth == j.secretDepth {
+				j.secretDepth = 0
 			}
+			j.depth--
 		default:
-			if j.role == idValue && '0' <= c && c <= '9' && len(j.text) < maxName {
+			inNumber := c == '-' || '0' <= c && c <= '9' || len(j.text) > 0 && c > ' '
+			if j.role == idValue && inNumber && len(j.text) < maxName {
 				j.text = append(j.text, c)
 			}
 		}
 	}
+}
+
+// endValue deals with what shows only at the next punctuation: a number's end, and that a string was no member's name.
+func (j *jsonReader) endValue() {
+	if j.role == idValue {
+		j.addID(string(j.text))
+	} else if j.role == memberName && j.secretDepth > 0 && len(j.text) > 0 {
+		j.secret = secretField(j.name)
+	}
+	j.role, j.text = memberName, j.text[:0]
 }
 
 func (r role) bytesToKeep() int {
@@ -126,17 +143,22 @@ func (j *jsonReader) endString() {
 }
 
 func (j *jsonReader) addID(id string) {
-	if id != "" && len(j.ids) < maxIDs {
+	if id != "" && !strings.Contains(id, queue.IDSeparator) && len(j.ids) < maxIDs {
 		j.ids = append(j.ids, id)
 	}
 }
 
 // roleOfMember is called at a colon, when text is the member's name.
 func (j *jsonReader) roleOfMember() role {
-	if mayBeSecret(j.text) || slices.Contains(j.text, '\\') {
-		if j.name = j.unescaped(); isSecretName(j.name) {
-			return secretValue
-		}
+	if j.secretDepth > 0 { // as in "password": {"first": ...}
+		return secretValue
+	}
+	if slices.Contains(j.text, '\\') {
+		j.text = []byte(j.unescaped())
+	}
+	if mayBeSecret(j.text) && isSecretName(string(j.text)) {
+		j.name = string(j.text)
+		return secretValue
 	}
 	if j.depth != j.topDepth {
 		return plainValue

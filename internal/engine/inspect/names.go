@@ -7,17 +7,24 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
+// maxName is how much of a field's name is looked at.
+const maxName = 256
+
+const digits = "0123456789"
+
 // The words of a name are matched in any spelling: client_secret, clientSecret and CLIENTSECRET are the same.
 var (
 	// secretPhrases make a field a secret wherever they stand in its name.
 	secretPhrases = []string{
-		"password", "passwd", "passphrase", "passcode", "clientsecret", "refreshtoken", "granttype",
+		"password", "passwd", "pwd", "passphrase", "passcode", "clientsecret", "refreshtoken", "granttype",
 		"onetimecode", "otpcode", "totpcode", "mfacode", "2facode", "twofactorcode", "smscode", "verificationcode", "recoverycode",
 	}
+	// lookAlikes hold a secret phrase, or the start of one, by chance.
+	lookAlikes = []string{"passwordless", "migrant"}
 	// secretWords are too short to be looked for inside other words, such as "footprint".
-	secretWords = []string{"pwd", "otp", "totp"}
+	secretWords = []string{"otp", "totp"}
 	// secretNames count only as the whole name, unlike "boarding_pass".
-	secretNames = []string{"pass", "userpass", "newpass", "oldpass"}
+	secretNames = []string{"pass", "userpass", "newpass", "oldpass", "currentpass", "confirmpass"}
 	// aboutWords end a name that is about a secret, and is none: passwordHint, password_changed_at.
 	aboutWords = []string{
 		"at", "date", "enabled", "expiry", "hint", "id", "label", "length", "manager", "method", "note", "notes", "policy",
@@ -65,14 +72,15 @@ func isSecretName(name string) bool {
 	}
 	all := words(name)
 	joined := strings.Join(all, "")
+	for _, word := range lookAlikes {
+		joined = strings.ReplaceAll(joined, word, "-")
+	}
 	if len(all) > 1 && slices.Contains(aboutWords, all[len(all)-1]) && !strings.HasSuffix(joined, "granttype") {
 		return false
 	}
-	return slices.Contains(secretNames, joined) ||
-		slices.ContainsFunc(all, func(word string) bool { return slices.Contains(secretWords, strings.TrimRight(word, "0123456789")) }) ||
-		slices.ContainsFunc(secretPhrases, func(phrase string) bool {
-			return strings.Contains(strings.ReplaceAll(joined, "passwordless", ""), phrase)
-		})
+	return slices.Contains(secretNames, strings.TrimRight(joined, digits)) ||
+		slices.ContainsFunc(all, func(word string) bool { return slices.Contains(secretWords, strings.TrimRight(word, digits)) }) ||
+		slices.ContainsFunc(secretPhrases, func(phrase string) bool { return strings.Contains(joined, phrase) })
 }
 
 // isSignInSegment is true of login, sign_in, login.php, user-login, auth-refresh, auth.logout and refresh-token.

@@ -61,7 +61,10 @@ func Request(url string, headers queue.Headers) Reason {
 	case slices.ContainsFunc(strings.FieldsFunc(queue.Path(url)[len(queue.Origin(queue.Path(url))):], isPathSeparator), isSignInSegment):
 		return signInPath
 	}
-	return ""
+	var form formReader
+	_, query, _ := strings.Cut(url, "?")
+	form.write([]byte(query))
+	return form.close()
 }
 
 // acceptsJSONFirst is for clients such as urql, which list an event stream last in every request.
