@@ -1,6 +1,7 @@
 package syncer_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -32,9 +33,13 @@ type rig struct {
 	disk fake.Disk
 
 	// serve answers after 10 ms. By default it says 200, and gives the id 7.
-	serve    func(host.Request) host.Answer
-	requests []request
-	events   []string
+	serve func(host.Request) host.Answer
+	// takesMs, if set, replaces the 10 ms.
+	takesMs   func(host.Request) int64
+	refreshed string // what the app answers when it is asked for a token, as JSON
+	warnings  []string
+	requests  []request
+	events    []string
 }
 
 type request struct {
@@ -45,6 +50,14 @@ type request struct {
 // newRig takes more members for the route, and for the config.
 func newRig(t *testing.T, route string, more ...string) *rig {
 	t.Helper()
+	r := newBareRig(t, route, more...)
+	r.signIn("home")
+	return r
+}
+
+// newBareRig is newRig for an app that has never sent SET_TOKEN.
+func newBareRig(t *testing.T, route string, more ...string) *rig {
+	t.Helper()
 	routes := `"routes":[{"prefix":"` + api + `/","sameOrigin":true` + strings.TrimSuffix(","+route, ",") + `}]`
 	parsed, err := config.Parse("{" + strings.Join(append(more, routes), ",") + "}")
 	if err != nil {
@@ -53,7 +66,6 @@ func newRig(t *testing.T, route string, more ...string) *rig {
 	r := &rig{T: t}
 	r.Worker = fake.NewWorker(parsed, new(fake.Clock), &r.disk, rand.New(rand.NewPCG(1, 1)), r)
 	r.restart()
-	r.signIn("home")
 	return r
 }
 
@@ -85,8 +97,23 @@ func (r *rig) Send(sent host.Request, done func(*host.Answer)) (abort func()) {
 	if r.serve != nil {
 		answer = r.serve(sent)
 	}
-	r.Later(10, func() { done(&answer) })
-	return func() {}
+	ms, over := int64(10), false
+	if r.takesMs != nil {
+		ms = r.takesMs(sent)
+	}
+	end := func(answer host.Answer) {
+		if answer.Request = sent; !over {
+			over = true
+			done(&answer)
+		}
+	}
+	timeOut := func() { end(host.Answer{Failure: host.Timeout}) }
+	if ms > sent.TimeoutMs && !sent.Patient {
+		r.Later(sent.TimeoutMs, timeOut)
+	} else {
+		r.Later(ms, func() { end(answer) })
+	}
+	return func() { r.Later(0, timeOut) }
 }
 
 func ok(body string) host.Answer { return host.Answer{Status: 200, Body: fake.Chunk(body)} }
@@ -106,13 +133,15 @@ func (r *rig) answerWith(answers ...host.Answer) {
 
 func (r *rig) Announce(events []string) { r.events = append(r.events, events...) }
 func (r *rig) AnyPage(done func(bool))  { r.Later(1, func() { done(true) }) }
-func (r *rig) Warn(string)              {}
+func (r *rig) Warn(line string)         { r.warnings = append(r.warnings, line) }
 func (r *rig) Log(string)               {}
 
 func (r *rig) Ask(hook host.Hook, argument string, _ int64, done func(string, error)) {
 	result := "null"
 	if hook == host.PullURL {
 		result = `"` + api + `/changes?after=` + argument + `"`
+	} else if hook == host.RefreshToken {
+		result = cmp.Or(r.refreshed, result)
 	}
 	r.Later(1, func() { done(result, nil) })
 }
@@ -188,7 +217,7 @@ func (c caller) Refuse(code, _ string, _ bool)        { c.heard = code }
 type reply struct {
 	Type, Code, Message, ID, State, Reason string
 	Retries                                int
-	MaybeApplied                           bool
+	MaybeApplied, MaybeRepeated            bool
 	Requests, Outcomes                     []reply
 	LastError                              string
 }

@@ -49,3 +49,23 @@ func TestWritesMadeWhileSignedOutGoOnlyToTheSameAccount(t *testing.T) {
 		}
 	}
 }
+
+func TestASessionOfFormat1KeepsWorking(t *testing.T) {
+	r := fake.NewRig(new(fake.Disk), "{}")
+	r.Do(func() {
+		r.Journal.SaveNote("session", `{"owner":2,"lastOwner":2,"explicit":true,"authorization":"Bearer old-token","headers":"x-csrf:1\n",`+
+			`"accounts":[{"name":"","owner":1},{"name":"ann","owner":2}]}`)
+	})
+	w, route := &queue.Write{Owner: 2}, new(config.Route)
+	for _, worker := range []string{"first", "second"} {
+		r = fake.NewRig(r.Disk, "{}")
+		r.Open()
+		got, _ := r.Accounts.Sign(w, route, "")
+		if r.Accounts.StateOf(w, route) != account.Usable || got.Get("authorization") != "Bearer old-token" || got.Get("x-csrf") != "1" || r.Accounts.NameJSON() != `"ann"` {
+			t.Errorf("the %s worker signs for %s with %q", worker, r.Accounts.NameJSON(), got)
+		}
+	}
+	if r.Do(r.Accounts.SignOut); strings.Contains(fmt.Sprint(r.Disk.Rows(queue.Notes)), "old-token") {
+		t.Error("the token outlasts a sign-out")
+	}
+}

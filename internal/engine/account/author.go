@@ -96,7 +96,11 @@ func (a *Accounts) AwaitToken(w *queue.Write) { w.RefusedWith = a.session.serial
 // TakeNewToken gives such a write the account's token, if that has changed since, and reports whether it has.
 func (a *Accounts) TakeNewToken(w *queue.Write) bool {
 	s := &a.session
-	if s.authorization == "" || s.serial == w.RefusedWith || !s.given && (w.Bare || s.isUnnamed()) {
+	if s.authorization == "" || s.serial == w.RefusedWith {
+		return false
+	}
+	// A token that was only seen in another write's header goes to none but its own author's.
+	if kept := a.kept.find(w.Token); !s.given && (kept == nil || !s.isSameAuthor(kept.authorization)) {
 		return false
 	}
 	a.Release(w)

@@ -212,10 +212,12 @@ func (a *Accounts) Refuse(w *queue.Write, c Credential) (justRefreshed bool) {
 	}
 	// A late 401 must not leave writes waiting for a token that has come already.
 	if kept := a.kept.find(w.Token); kept != nil && c.owner == s.owner && s.authorization != "" && !a.isSessions(c) {
-		if c.given != a.given || s.isSameAuthor(kept.authorization) {
+		if c.given != a.given && s.given {
 			a.renewKept(given)
-			a.save()
+		} else {
+			a.renewKept(learnt)
 		}
+		a.save()
 	}
 	a.refresh.inVain = false
 	if justRefreshed = s.refreshed && a.isSessions(c); justRefreshed {

@@ -114,6 +114,7 @@ func (a *Accounts) Retain(w *queue.Write) { a.kept.users[w.Token]++ }
 // Release is the reverse of Retain.
 func (a *Accounts) Release(w *queue.Write) {
 	if a.kept.users[w.Token]--; w.Token != 0 && a.kept.users[w.Token] == 0 {
+		delete(a.kept.users, w.Token)
 		a.eraseUnusedSoon()
 	}
 }

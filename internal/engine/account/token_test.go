@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"strings"
@@ -35,6 +36,7 @@ func FuzzJWTClaims(f *testing.F) {
 	for _, payload := range []string{
 		`{"iss":"https://id.test","sub":"home","exp":1800000000}`, `{"sub":12345678901234567890,"exp":1.8e9}`,
 		`{"user":{"sub":"inner"},"exp":"soon"}`, `{"s\u0075b":"\ud83d\ude00"}`, `{"exp":-1}`, `[]`, `{"sub":`, "",
+		`{"id":"record","user_id":7}`, `{"sub":"","data":{"user":{"id":1}}}`,
 	} {
 		f.Add([]byte(payload))
 	}
@@ -48,14 +50,22 @@ func FuzzJWTClaims(f *testing.F) {
 		} else if !json.Valid(payload) || !utf8.Valid(payload) || decoder.Decode(&claims) != nil || hasLoneSurrogate(payload) {
 			return
 		}
-		text := func(name string) string {
-			number, _ := claims[name].(json.Number)
-			text, _ := claims[name].(string)
+		text := func(pointer string) string {
+			var value any = claims
+			for name := range strings.SplitSeq(pointer[1:], "/") {
+				object, _ := value.(map[string]any)
+				value = object[name]
+			}
+			number, _ := value.(json.Number)
+			text, _ := value.(string)
 			return string(number) + text
 		}
-		want := text("sub")
-		if want != "" && text("iss") != "" {
-			want = text("iss") + "#" + want
+		want := ""
+		for _, claim := range subjectClaims {
+			want = cmp.Or(want, text(claim))
+		}
+		if want != "" && text("/iss") != "" {
+			want = text("/iss") + "#" + want
 		}
 		number, _ := claims["exp"].(json.Number)
 		exp, _ := number.Float64()
