@@ -9,7 +9,7 @@
 //   site.arrivals, site.effects, site.reads, site.dropped                               // lists of Arrival
 //
 // An Arrival is { method, path, headers, bytes, text, key, at, closed }. `path` has the query; `key` is unquoted.
-// An answer is a status, or { status, headers, body, json, effect, cut, stall }, or a promise of one.
+// An answer is a status, or { status, headers, body, json, effect, cut, stall, silent }, or a promise of one.
 // A write has an effect if its status is 2xx, unless `effect` says otherwise. With no answer given, a POST gets 201
 // and others 200, with { id } counting effects from 1. A repeated key has no second effect and gets the same id.
 // Each answer echoes the write's key.
@@ -26,6 +26,8 @@ export const CUT_BEFORE = { cut: true, effect: false };
 export const CUT_AFTER = { cut: true };
 /** The write takes effect, and the answer stops halfway through its body. */
 export const STALL = { stall: true };
+/** The write takes effect, and is never answered. */
+export const SILENCE_AFTER = { silent: true };
 /** No effect and no answer, ever. */
 export const SILENCE = new Promise(() => {});
 
@@ -167,6 +169,7 @@ export class Site {
     const status = answer.status ?? (arrival.method === 'POST' ? 201 : 200);
     const id = isWrite && (answer.effect ?? status < 300) ? this.#apply(arrival) : undefined;
     if (answer.cut) return void response.socket?.destroy();
+    if (answer.silent) return;
 
     const body = Buffer.from(answer.body ?? JSON.stringify(answer.json ?? { id }));
     if (this.honoursKeys && arrival.key) response.setHeader('Idempotency-Key', arrival.headers['idempotency-key']);

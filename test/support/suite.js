@@ -107,6 +107,11 @@ export const QUICK = { baseDelayMs: 40, maxDelayMs: 200, jitter: 0 };
 /** No retry comes due while a test runs. */
 export const NEVER = { baseDelayMs: 600_000, maxDelayMs: 600_000, jitter: 0 };
 
+/** Route keys under which writes wait for a token. */
+export const BEARER = { auth: 'bearer' };
+/** Route keys under which a POST is safe to repeat, even before the site has echoed a key. */
+export const KEYED = { idempotencyHeader: 'Idempotency-Key' };
+
 /** A value as source. Its functions will run in the worker, so they must be arrows that close over nothing. */
 export function source(value) {
   if (typeof value === 'function') return String(value);
@@ -199,9 +204,9 @@ export async function restartLater(site, tab, days) {
   await takenOver(tab);
 }
 
-/** A route to another origin, with the keys that such a route must state. */
+/** A route to another origin, which gets the token and the idempotency key. */
 export function routeTo(site, keys) {
-  return { prefix: `${site.url}/api/`, auth: 'bearer', idempotencyHeader: 'Idempotency-Key', ...keys };
+  return { prefix: `${site.url}/api/`, ...BEARER, ...KEYED, ...keys };
 }
 
 /** An unsigned JWT, which is all that the outbox can tell of any. */

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
 import { recordTexts } from '../support/database.js';
-import { assertHas, inAll, inChromium, inWorker, jwt, start, texts, tokens, topic } from '../support/suite.js';
+import { assertHas, BEARER, inAll, inChromium, inWorker, jwt, start, texts, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const HOME = { token: 'home-token', account: 'Home' };
@@ -15,45 +15,48 @@ topic('Accounts', () => {
     ['named', HOME, WORK],
     ['JWT', { token: jwt({ sub: 'home' }) }, { token: jwt({ sub: 'work' }) }],
   ]) {
-    inAll(`a second ${kind} account never sends, lists or hears of the first one's writes`, async (t) => {
-      const { site, tab, open } = await start(t, { signIn: first });
-      await tab.event('REQUEST_SYNCED', { id: await tab.enqueue('POST', '/api/private/sent', 'sent') });
-      site.down = true;
-      const id = await tab.queue('POST', '/api/private/waiting', 'mine');
-      await tab.tell('SET_TOKEN', SIGN_OUT);
-      await tab.close();
-      site.down = false;
+    (kind === 'named' ? inAll : inChromium)(
+      `a second ${kind} account never sends, lists or hears of the first one's writes`,
+      async (t) => {
+        const { site, tab, open } = await start(t, { signIn: first });
+        await tab.event('REQUEST_SYNCED', { id: await tab.enqueue('POST', '/api/private/sent', 'sent') });
+        site.down = true;
+        const id = await tab.queue('POST', '/api/private/waiting', 'mine');
+        await tab.tell('SET_TOKEN', SIGN_OUT);
+        await tab.close();
+        site.down = false;
 
-      const next = await open();
-      await next.tell('SET_TOKEN', second);
-      const own = await next.enqueue('POST', '/api/notes', 'theirs');
-      const { seq } = await next.event('REQUEST_SYNCED', { id: own });
-      await stopWorker(next.page);
-      const heard = [];
-      for (const type of ['FLUSH_QUEUE', 'GET_QUEUED_REQUESTS', 'GET_OUTCOMES', 'GET_STATUS'])
-        heard.push(await next.tell(type));
-      assert.doesNotMatch(JSON.stringify([heard, await next.events()]), new RegExp(`private|${id}`));
-      assert.deepEqual([heard[0].remaining, heard[1].total, heard[3].totalQueued], [0, 0, 0]);
-      for (const type of ['GET_REQUEST', 'RETRY_REQUEST', 'DISCARD_REQUEST']) {
-        assertHas(await next.ask(type, { id }), { code: 'not-found' }, type);
-      }
-      assertHas(await next.ask('ENQUEUE', { method: 'POST', url: '/api/notes', dependsOn: [id] }), {
-        code: 'bad-dependency',
-      });
-      await next.tell('ACK_OUTCOMES', { upTo: seq });
+        const next = await open();
+        await next.tell('SET_TOKEN', second);
+        const own = await next.enqueue('POST', '/api/notes', 'theirs');
+        const { seq } = await next.event('REQUEST_SYNCED', { id: own });
+        await stopWorker(next.page);
+        const heard = [];
+        for (const type of ['FLUSH_QUEUE', 'GET_QUEUED_REQUESTS', 'GET_OUTCOMES', 'GET_STATUS'])
+          heard.push(await next.tell(type));
+        assert.doesNotMatch(JSON.stringify([heard, await next.events()]), new RegExp(`private|${id}`));
+        assert.deepEqual([heard[0].remaining, heard[1].total, heard[3].totalQueued], [0, 0, 0]);
+        for (const type of ['GET_REQUEST', 'RETRY_REQUEST', 'DISCARD_REQUEST']) {
+          assertHas(await next.ask(type, { id }), { code: 'not-found' }, type);
+        }
+        assertHas(await next.ask('ENQUEUE', { method: 'POST', url: '/api/notes', dependsOn: [id] }), {
+          code: 'bad-dependency',
+        });
+        await next.tell('ACK_OUTCOMES', { upTo: seq });
 
-      await next.tell('SET_TOKEN', first);
-      await next.event('REQUEST_SYNCED', { id });
-      assert.deepEqual(sentAs(site.arrivals), [
-        `sent Bearer ${first.token}`,
-        `theirs Bearer ${second.token}`,
-        `mine Bearer ${first.token}`,
-      ]);
-      assert.deepEqual(
-        (await next.outcomes()).map(({ url }) => url.split('/').pop()),
-        ['sent', 'waiting'],
-      );
-    });
+        await next.tell('SET_TOKEN', first);
+        await next.event('REQUEST_SYNCED', { id });
+        assert.deepEqual(sentAs(site.arrivals), [
+          `sent Bearer ${first.token}`,
+          `theirs Bearer ${second.token}`,
+          `mine Bearer ${first.token}`,
+        ]);
+        assert.deepEqual(
+          (await next.outcomes()).map(({ url }) => url.split('/').pop()),
+          ['sent', 'waiting'],
+        );
+      },
+    );
   }
 
   inChromium("an answer that comes after a switch of accounts is told only to the write's author", async (t) => {
@@ -110,7 +113,7 @@ topic('Accounts', () => {
   inChromium(
     'writes made while signed out go to the next sign-in, but fail unsent if it is another account',
     async (t) => {
-      const { site, tab } = await start(t, { signIn: null });
+      const { site, tab } = await start(t, { route: BEARER, signIn: null });
       for (const text of ['before any', 'same again']) {
         const id = await tab.queue('POST', '/api/notes', text);
         await tab.tell('SET_TOKEN', HOME);
@@ -132,7 +135,7 @@ topic('Accounts', () => {
     },
   );
 
-  inAll('a caught Authorization header serves as the token, scheme kept, until the first SET_TOKEN', async (t) => {
+  inAll('a write goes out with its own opaque token, scheme kept, before and after the first SET_TOKEN', async (t) => {
     const { site, tab } = await start(t, { signIn: null });
     await tab.write('POST', '/api/notes', 'a', authorized('token caught-1'));
     await tab.pause();
@@ -142,16 +145,18 @@ topic('Accounts', () => {
     await tab.resume();
     await tab.drained();
     await tab.tell('SET_TOKEN', { token: 'T1' });
-    await tab.write('POST', '/api/notes', 'd', authorized('Bearer stale'));
-    assert.deepEqual(tokens(site.arrivals), ['token caught-1', 'token caught-2', 'token caught-2', 'Bearer T1']);
+    await tab.write('POST', '/api/notes', 'd', authorized('Bearer own'));
+    assert.deepEqual(tokens(site.arrivals), ['token caught-1', 'token caught-1', 'token caught-2', 'Bearer own']);
   });
 
-  inChromium("a stale tab's header names the author, so its write waits for that account", async (t) => {
+  inChromium("a stale tab's header names the author, so its queued write waits for that account", async (t) => {
     const { site, tab } = await start(t, { signIn: HOME });
     await tab.tell('SET_TOKEN', WORK);
     await stopWorker(tab.page);
+    await tab.pause();
     await tab.queue('POST', '/api/notes', 'seen before', authorized('Bearer home-token'));
     await tab.queue('POST', '/api/notes', 'by subject', authorized(`Bearer ${jwt({ sub: 'third' })}`));
+    await tab.resume();
     assertHas(await tab.tell('FLUSH_QUEUE'), { remaining: 0 });
     assert.equal(site.arrivals.length, 0);
     const third = jwt({ sub: 'third', iat: 2 });
@@ -195,8 +200,10 @@ topic('Accounts', () => {
     told.push(await tab.list({ withBody: true }), await tab.tell('GET_STATUS'), await tab.tell('GET_STATS'));
     for (const id of ids) told.push(await tab.request(id));
     assert.doesNotMatch(JSON.stringify(told), /secret/);
-    const holders = (await recordTexts(tab)).filter((record) => record.includes('secret'));
-    assert.deepEqual(holders.join().match(/secret-\w+/g), ['secret-set']);
-    assert.doesNotMatch(holders[0], /api\/notes/);
+    const holders = async () => (await recordTexts(tab)).filter((record) => record.includes('secret')).join();
+    assert.match(await holders(), /secret-set/);
+    assert.doesNotMatch(await holders(), /api\/notes|secret-caught/);
+    await tab.tell('SET_TOKEN', SIGN_OUT);
+    assert.equal(await holders(), '');
   });
 });

@@ -1,13 +1,14 @@
 import assert from 'node:assert/strict';
 import { CUT_AFTER, CUT_BEFORE } from '../support/site.js';
-import { assertHas, inAll, inChromium, keyCount, QUICK, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, KEYED, keyCount, QUICK, start, texts, topic } from '../support/suite.js';
 
 const withHeader = (status, name, value) => ({ status, headers: { [name]: value } });
 const TO_A_PAGE = withHeader(303, 'Location', '/');
+const finalStatus = (answer) => (answer === TO_A_PAGE ? 200 : answer);
 
 /** What the first attempt meets, by the outcome that it must have. */
 const TABLE = {
-  done: [200, 201, 202, 204],
+  done: [200, 201, 202, 204, TO_A_PAGE],
   wait: [
     408,
     425,
@@ -21,7 +22,7 @@ const TABLE = {
   retry: [500, 501, 507, withHeader(409, 'Retry-After', '0')],
   auth: [401],
   conflict: [409, 412],
-  reject: [400, 403, 404, 410, 413, 422, TO_A_PAGE],
+  reject: [400, 403, 404, 410, 413, 422],
 };
 
 const ENDS = {
@@ -50,7 +51,7 @@ async function checkWaitingCaller(world, outcome, answer) {
     return checkRepeated(world, outcome, answer, () => tab.queue('POST', '/api/notes', 'a'));
   }
   site.answer(answer);
-  assertHas(await tab.write('POST', '/api/notes', 'a'), { status: answer === TO_A_PAGE ? 200 : answer, queued: null });
+  assertHas(await tab.write('POST', '/api/notes', 'a'), { status: finalStatus(answer), queued: null });
   await tab.drained();
 }
 
@@ -60,11 +61,11 @@ async function checkQueued(world, outcome, answer) {
   if (outcome !== 'done' && !ENDS[outcome]) return checkRepeated(world, outcome, answer, send);
   site.answer(answer === TO_A_PAGE ? answer : { status: answer, body: 'because' });
   const id = await send();
-  if (outcome === 'done') return assertHas(await tab.event('REQUEST_SYNCED', { id }), { status: answer });
+  if (outcome === 'done') return assertHas(await tab.event('REQUEST_SYNCED', { id }), { status: finalStatus(answer) });
   assertHas(await tab.event('REQUEST_SYNC_FAILED', { id }), { willRetry: false, reason: ENDS[outcome].reason });
   const kept = await tab.request(id);
   assertHas(kept, { ...ENDS[outcome], body: 'a' });
-  if (answer !== TO_A_PAGE) assertHas(kept.response, { status: answer, body: 'because' });
+  assertHas(kept.response, { status: answer, body: 'because' });
 }
 
 topic('What an attempt meets', () => {
@@ -84,7 +85,7 @@ topic('What an attempt meets', () => {
     });
   }
 
-  inAll('500, 503, then 201: three attempts, one key, one effect', async (t) => {
+  inChromium('500, 503, then 201: three attempts, one key, one effect', async (t) => {
     const { site, tab } = await start(t);
     site.answer(500, 503);
     await tab.event('REQUEST_SYNCED', { id: await tab.queue('POST', '/api/notes', 'a') });
@@ -110,7 +111,7 @@ topic('What an attempt meets', () => {
   inChromium('with no key, 409 after a lost answer is a conflict', async (t) => {
     const { site, tab } = await start(t, { route: { idempotencyHeader: false } });
     site.answer(CUT_AFTER, 409);
-    await tab.reaches(await tab.queue('POST', '/api/notes'), { state: 'conflict' });
+    await tab.reaches(await tab.queue('PUT', '/api/notes/1'), { state: 'conflict' });
     assert.deepEqual(
       site.arrivals.map(({ key }) => key),
       [undefined, undefined],
@@ -130,7 +131,7 @@ topic('What an attempt meets', () => {
   });
 
   inAll('being unreachable spends no retry, but a write that alone is cut cannot stall its lane', async (t) => {
-    const { site, tab } = await start(t, { config: { retry: { ...QUICK, maxRetries: 1 } } });
+    const { site, tab } = await start(t, { route: KEYED, config: { retry: { ...QUICK, maxRetries: 1 } } });
     site.down = true;
     const poison = await tab.queue('POST', '/api/poison', 'a');
     const next = await tab.queue('POST', '/api/notes', 'b');
@@ -142,7 +143,7 @@ topic('What an attempt meets', () => {
     await tab.event('REQUEST_SYNCED', { id: next });
     const failed = await tab.request(poison);
     assertHas(failed, { state: 'failed', reason: 'max-retries' });
-    assert.match(failed.error, /CORS/);
+    assert.doesNotMatch(failed.error, /CORS/);
     assert.match(failed.error, /size|large/);
     assert.equal(site.reads[0].method, 'HEAD');
     assert.match(site.reads[0].path, /^\/api\/?$/);

@@ -45,8 +45,9 @@ topic('Bodies', () => {
     assert.deepEqual(site.arrivals.map(contentOf), [...byBrowser, ...byBrowser]);
   });
 
-  inAll('writes keep the order in which they were caught, though a large body is read last', async (t) => {
+  inAll('a stated lane keeps the order in which writes were caught, though a large body is read last', async (t) => {
     const { site, tab } = await start(t, {
+      route: { lane: 'notes' },
       setUp: () => self.addEventListener('fetch', ({ request }) => self.seen.push(new URL(request.url).pathname)),
     });
     await tab.page.evaluate(() => {

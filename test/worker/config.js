@@ -33,11 +33,11 @@ const WRONG_CONFIGS = [
   [withRoute({ prefix: 7 }), 'prefix'],
   [withRoute({ exclude: '/api/auth/' }), 'exclude'],
   [withRoute({ auth: 'basic' }), 'auth'],
-  [withRoute({ auth: 'cookie' }), 'loginUrl'],
+  [withRoute({ loginUrl: 7 }), 'loginUrl'],
   [withRoute({ idempotencyHeader: true }), 'idempotencyHeader'],
   [withRoute({ idempotencyHeader: 'Not a name' }), 'idempotencyHeader'],
-  [withRoute({ prefix: ELSEWHERE }), 'idempotencyHeader'],
-  [{ routes: [{ prefix: '/api/' }, { prefix: ELSEWHERE, idempotencyHeader: false }] }, 'auth'],
+  [withRoute({ quoteKey: 'no' }), 'quoteKey'],
+  [{ routes: [{ prefix: '/api/' }, { prefix: ELSEWHERE }] }, 'auth'],
   [withRoute({ respondWithinMs: -1 }), 'respondWithinMs'],
   [withRoute({ timeoutMs: 0 }), 'timeoutMs'],
   [withRoute({ minIntervalMs: '1s' }), 'minIntervalMs'],
@@ -113,7 +113,7 @@ topic('Config and routes', () => {
     const other = await Site.start(t, { cors: true });
     const routes = [
       { prefix: '/api/first', idempotencyHeader: 'X-First' },
-      { prefix: '/api/', exclude: ['/api/auth/'] },
+      { prefix: '/api/', exclude: ['/api/live/'] },
       { prefix: '/rpc', exclude: ({ url, method }) => method === 'POST' && url.searchParams.has('read') },
     ];
     const { site, tab } = await start(t, { config: { routes } });
@@ -126,9 +126,9 @@ topic('Config and routes', () => {
       ['POST', '/apiary', false],
       ['POST', '/v2/api/notes', false],
       ['POST', '/api/../outside', false],
-      ['POST', '/api/auth', false],
-      ['POST', '/api/auth/refresh', false],
-      ['POST', '/api/authors', true],
+      ['POST', '/api/live', false],
+      ['POST', '/api/live/cursor', false],
+      ['POST', '/api/lively', true],
       ['POST', '/rpc/save', true],
       ['POST', '/rpc/find?read', false],
       ['PUT', '/rpc/find?read', true],

@@ -5,7 +5,7 @@ import { Site } from '../support/site.js';
 import { assertHas, inAll, routeTo, start, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
-const COOKIE_ROUTE = { auth: 'cookie', loginUrl: false };
+const COOKIE_ROUTE = { auth: 'cookie' };
 const SECRET = 'Basic c2VjcmV0';
 
 const isStored = async (tab) => (await recordTexts(tab)).some((text) => text.includes(SECRET));

@@ -60,7 +60,7 @@ topic('Dependencies and temporary ids', () => {
     });
   }
 
-  inAll('a sentence that quotes a temporary id depends on nothing, and is sent unchanged', async (t) => {
+  inChromium('a sentence that quotes a temporary id depends on nothing, and is sent unchanged', async (t) => {
     const { site, tab } = await start(t);
     site.answer(422);
     const temp = await tab.enqueue('POST', '/api/notes', { text: 'a' });

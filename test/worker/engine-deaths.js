@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { assertHas, inAll, inWorker, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inWorker, KEYED, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 /** Runs in the worker. While `self.dying` is set, every engine dies at its next step. */
@@ -36,7 +36,7 @@ async function recover(tab) {
 
 topic('An engine that keeps dying', () => {
   inAll('a write that it had stored gets 202 with its id, and is delivered later', async (t) => {
-    const { site, tab } = await start(t, { setUp });
+    const { site, tab } = await start(t, { setUp, route: KEYED });
     const held = site.hold();
     const answer = tab.write('POST', '/api/notes', 'a');
     const { key } = await held.arrived;
@@ -48,7 +48,7 @@ topic('An engine that keeps dying', () => {
   });
 
   inAll('a write that it had not confirmed gets a network error, and no refusal', async (t) => {
-    const { site, tab } = await start(t, { setUp });
+    const { site, tab } = await start(t, { setUp, route: KEYED });
     await inWorker(tab, dieAfterStoring);
     const post = () => window.write('POST', '/api/notes', 'a').catch((error) => error.name);
     assert.equal(await tab.page.evaluate(post), 'TypeError');
@@ -58,7 +58,7 @@ topic('An engine that keeps dying', () => {
   });
 
   inAll('an ENQUEUE that it had not confirmed gets no-answer', async (t) => {
-    const { site, tab } = await start(t, { setUp });
+    const { site, tab } = await start(t, { setUp, route: KEYED });
     await inWorker(tab, dieAfterStoring);
     const reply = await tab.ask('ENQUEUE', { method: 'POST', url: '/api/notes', body: 'a' });
     assertHas(reply, { type: 'ERROR', code: 'no-answer' });

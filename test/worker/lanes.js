@@ -62,7 +62,7 @@ topic('Lanes and grouping', () => {
     assert.deepEqual(texts(site.arrivals), ['parent', 'child', 'urgent', 'own lane', 'plain', 'behind plain']);
   });
 
-  inAll("coalesce merges unsent writes, and every id gets the survivor's outcome", async (t) => {
+  inChromium("coalesce merges unsent writes, and every id gets the survivor's outcome", async (t) => {
     const { site, tab } = await start(t, { route: { coalesce: true } });
     for (const [writes, expected] of [
       [

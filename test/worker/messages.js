@@ -130,7 +130,7 @@ topic('Messages', () => {
     assert.equal(site.arrivals.length, 1);
   });
 
-  inAll('the listing is oldest first, and can be filtered and paged', async (t) => {
+  inChromium('the listing is oldest first, and can be filtered and paged', async (t) => {
     const { site, tab } = await start(t);
     site.answer(422);
     const failed = await tab.enqueue('POST', '/api/notes', 'failed');

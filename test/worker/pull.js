@@ -1,12 +1,18 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stopWorker } from '../support/browser.js';
-import { assertHas, inAll, inChromium, restartLater, start, tokens, topic } from '../support/suite.js';
+import { assertHas, BEARER, inAll, inChromium, restartLater, start, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
-const pulling = (intervalMs) => ({
-  pull: { url: (cursor) => `/api/changes?after=${cursor ?? 0}`, read: (response) => response.json(), intervalMs },
-});
+/** Nothing is pulled until the test has set a token. */
+function startPulling(t, intervalMs) {
+  const pull = {
+    url: (cursor) => `/api/changes?after=${cursor ?? 0}`,
+    read: (response) => response.json(),
+    intervalMs,
+  };
+  return start(t, { route: BEARER, config: { pull }, signIn: null });
+}
 
 /** Serves `changes`, one to a page. */
 function feed(site, changes) {
@@ -23,7 +29,7 @@ const numbers = (length) => Array.from({ length }, (_, i) => i);
 
 topic('Pull', () => {
   inAll('pages are pulled with the token, stored once each, and resumed from the cursor', async (t) => {
-    const { site, tab } = await start(t, { config: pulling(100), signIn: null });
+    const { site, tab } = await startPulling(t, 100);
     const changes = ['a', 'b'];
     feed(site, changes);
     await tab.tell('SET_TOKEN', { token: 'T1' });
@@ -43,7 +49,7 @@ topic('Pull', () => {
   });
 
   inChromium('a pass is 50 writes and then one page', async (t) => {
-    const { site, tab } = await start(t, { config: pulling(600_000), signIn: null });
+    const { site, tab } = await startPulling(t, 600_000);
     feed(site, numbers(10));
     const { rule } = site;
     const writesBeforePull = [];
@@ -58,7 +64,7 @@ topic('Pull', () => {
   });
 
   inChromium('pulling waits at 20 unread pages, which never expire', async (t) => {
-    const { site, tab } = await start(t, { config: pulling(50), signIn: null });
+    const { site, tab } = await startPulling(t, 50);
     feed(site, numbers(25));
     await tab.tell('SET_TOKEN', { token: 'T1' });
     const { seq } = await tab.event('CHANGES_PULLED', { cursor: 20 });
@@ -72,7 +78,7 @@ topic('Pull', () => {
   });
 
   inChromium('each account has its own cursor and pages, and the unnamed one loses them at sign-out', async (t) => {
-    const { site, tab } = await start(t, { config: pulling(50), signIn: null });
+    const { site, tab } = await startPulling(t, 50);
     site.rule = ({ path, headers }) => ({
       json: { changes: path.endsWith('=0') ? [headers.authorization] : [], cursor: 1 },
     });
@@ -93,7 +99,7 @@ topic('Pull', () => {
   });
 
   inChromium('a failing pull is reported, moves no cursor and never stops pushes', async (t) => {
-    const { site, tab } = await start(t, { config: pulling(50), signIn: null });
+    const { site, tab } = await startPulling(t, 50);
     await tab.tell('SET_TOKEN', { token: 'T1' });
     for (const [answer, cause] of [
       [500, /500/],
@@ -117,7 +123,7 @@ topic('Pull', () => {
   });
 
   inAll('it polls only while a page is open', async (t) => {
-    const { site, tab } = await start(t, { config: pulling(50), signIn: null });
+    const { site, tab } = await startPulling(t, 50);
     feed(site, []);
     await tab.tell('SET_TOKEN', { token: 'T1' });
     await until(() => site.reads.length > 3);

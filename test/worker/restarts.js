@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { stopWorker } from '../support/browser.js';
-import { SILENCE } from '../support/site.js';
+import { SILENCE, SILENCE_AFTER, STALL } from '../support/site.js';
 import {
   assertHas,
   browserName,
@@ -10,6 +10,7 @@ import {
   inChromium,
   inWebKit,
   inWorker,
+  KEYED,
   keyCount,
   NEVER,
   openProfile,
@@ -46,7 +47,7 @@ const clearCaches = (tab) =>
 
 topic('Stops, kills and updates', () => {
   inAll("stopped while the server holds A's connection: A again with its key, then B", async (t) => {
-    const { site, tab } = await start(t, { route: { respondWithinMs: 0 } });
+    const { site, tab } = await start(t, { route: { ...KEYED, respondWithinMs: 0 } });
     const held = site.hold();
     const a = await tab.queue('POST', '/api/notes', 'A');
     await tab.queue('POST', '/api/notes', 'B');
@@ -66,8 +67,8 @@ topic('Stops, kills and updates', () => {
     'WebKit sends the request to the network itself, as the next test shows.',
     'stopped while a caller waits: one key and one effect, though Chromium dispatches the fetch again',
     async (t) => {
-      const { site, tab } = await start(t);
-      site.answer({ stall: true });
+      const { site, tab } = await start(t, { route: KEYED });
+      site.answer(SILENCE_AFTER);
       const answer = tab.write('POST', '/api/notes', 'a').catch(() => 'failed');
       await until(() => site.effects.length === 1);
       await stopWorker(tab.page);
@@ -83,7 +84,7 @@ topic('Stops, kills and updates', () => {
     "killed while a caller waits: WebKit sends the page's request too, so only the app's key makes it one effect",
     async (t) => {
       const { site, tab } = await start(t);
-      site.answer({ stall: true });
+      site.answer(SILENCE_AFTER);
       const answer = tab.write('POST', '/api/notes', 'a', { headers: { 'Idempotency-Key': 'k1' } });
       await until(() => site.effects.length === 1);
       await stopWorker(tab.page);
@@ -95,10 +96,10 @@ topic('Stops, kills and updates', () => {
   );
 
   inChromium('stopped while two identical POSTs wait: two keys and two effects', async (t) => {
-    const { site, tab } = await start(t);
-    site.answer(SILENCE);
+    const { site, tab } = await start(t, { route: KEYED });
+    site.answer(SILENCE, SILENCE);
     const answers = tab.page.evaluate(() => Promise.all([1, 2].map(() => window.write('POST', '/api/notes', 'a'))));
-    await until(async () => site.arrivals.length === 1 && (await tab.list()).length === 2);
+    await until(() => site.arrivals.length === 2);
     await stopWorker(tab.page);
     await answers;
     await tab.drained();
@@ -248,8 +249,8 @@ topic('Stops, kills and updates', () => {
   inAll('a killed browser loses nothing, and repeats the write in flight with its key', async (t) => {
     const profile = await openProfile();
     t.after(() => profile.close());
-    const { site, tab, open } = await start(t, { profile, route: { respondWithinMs: 0 } });
-    site.answer({ stall: true });
+    const { site, tab, open } = await start(t, { profile, route: { ...KEYED, respondWithinMs: 0 } });
+    site.answer(SILENCE_AFTER);
     for (const text of 'abc') await tab.queue('POST', '/api/notes', text);
     await until(() => site.effects.length === 1);
     await profile.kill();
@@ -260,18 +261,18 @@ topic('Stops, kills and updates', () => {
     assert.deepEqual(tokens(site.effects), Array(3).fill('Bearer T1'));
   });
 
-  exceptInWebKit(
-    "WebKit streams even a Blob from the worker's process, and the test kills that.",
-    'a long answer can still be read after the worker has stopped',
-    async (t) => {
-      const { site, tab } = await start(t);
-      site.answer({ body: 'x'.repeat(5e6) });
-      const response = await tab.page.evaluateHandle(() => fetch('/api/notes', { method: 'POST' }));
-      await tab.drained();
-      await stopWorker(tab.page);
-      assert.equal(await response.evaluate(async (answer) => (await answer.text()).length), 5e6);
-    },
-  );
+  inChromium('an answer that a stop cuts off fails to be read, and its write is not repeated', async (t) => {
+    const { site, tab } = await start(t);
+    site.answer(STALL);
+    const response = await tab.page.evaluateHandle(() => fetch('/api/notes', { method: 'POST' }));
+    await tab.drained();
+    await tab.pause(); // its reply shows that all before it has been committed
+    await stopWorker(tab.page);
+    assert.equal(await response.evaluate((answer) => answer.text().catch(({ name }) => name)), 'TypeError');
+    await tab.resume();
+    assertHas(await tab.tell('FLUSH_QUEUE'), { remaining: 0 });
+    assert.equal(site.arrivals.length, 1);
+  });
 
   inChromium('stopped while queuedResponse runs: one key and one effect', async (t) => {
     const queuedResponse = async () => {

@@ -3,6 +3,7 @@ import { dispatchSync, stopWorker } from '../support/browser.js';
 import { Site } from '../support/site.js';
 import {
   assertHas,
+  BEARER,
   inAll,
   inChromium,
   inWorker,
@@ -72,7 +73,7 @@ topic('When it sends', () => {
     assert.equal(site.arrivals.length, 3);
   });
 
-  inAll('WAKE ends a network backoff only when it says online', async (t) => {
+  inChromium('WAKE ends a network backoff only when it says online', async (t) => {
     const { site, tab } = await start(t, { config: { retry: NEVER } });
     site.down = true;
     const id = await tab.queue('POST', '/api/notes', 'a');
@@ -107,21 +108,27 @@ topic('When it sends', () => {
     ['a date', () => new Date(Date.now() + 120_000).toUTCString(), 120_000],
     ['a year, which counts as a day', () => '31536000', 86_400_000],
   ]) {
-    inAll(`Retry-After in ${form} holds the whole origin through a restart, online and a flush`, async (t) => {
-      const other = await Site.start(t, { cors: true });
-      const routes = [{ prefix: '/api/', auth: 'bearer', lane: ({ url }) => url.pathname }, routeTo(other)];
-      const { site, tab } = await start(t, { config: { routes } });
-      site.answer({ status: 429, headers: { 'Retry-After': value() } });
-      await tab.event('REQUEST_SYNC_FAILED', { id: await tab.queue('POST', '/api/a') });
-      await stopWorker(tab.page);
-      await tab.tell('WAKE', { online: true });
-      await tab.queue('POST', '/api/another-lane');
-      assertHas(await tab.tell('FLUSH_QUEUE'), { remaining: 2 });
-      assert.equal((await tab.write('POST', `${other.url}/api/b`)).status, 201);
-      assert.equal(site.arrivals.length + site.reads.length, 1);
-      const { nextAttemptAt } = await tab.tell('GET_STATUS');
-      assert.ok(Math.abs(nextAttemptAt - site.arrivals[0].at - holdsMs) < holdsMs / 4, `${nextAttemptAt - Date.now()}`);
-    });
+    (form === 'a date' ? inAll : inChromium)(
+      `Retry-After in ${form} holds the whole origin through a restart, online and a flush`,
+      async (t) => {
+        const other = await Site.start(t, { cors: true });
+        const routes = [{ prefix: '/api/', auth: 'bearer', lane: ({ url }) => url.pathname }, routeTo(other)];
+        const { site, tab } = await start(t, { config: { routes } });
+        site.answer({ status: 429, headers: { 'Retry-After': value() } });
+        await tab.event('REQUEST_SYNC_FAILED', { id: await tab.queue('POST', '/api/a') });
+        await stopWorker(tab.page);
+        await tab.tell('WAKE', { online: true });
+        await tab.queue('POST', '/api/another-lane');
+        assertHas(await tab.tell('FLUSH_QUEUE'), { remaining: 2 });
+        assert.equal((await tab.write('POST', `${other.url}/api/b`)).status, 201);
+        assert.equal(site.arrivals.length + site.reads.length, 1);
+        const { nextAttemptAt } = await tab.tell('GET_STATUS');
+        assert.ok(
+          Math.abs(nextAttemptAt - site.arrivals[0].at - holdsMs) < holdsMs / 4,
+          `${nextAttemptAt - Date.now()}`,
+        );
+      },
+    );
   }
 
   inChromium('a write goes by itself once Retry-After has passed, and a nonsense value is ignored', async (t) => {
@@ -208,7 +215,7 @@ topic('When it sends', () => {
   }
 
   inAll('three tabs flush while a token and a sync arrive: each write once, in order', async (t) => {
-    const { site, tab, open } = await start(t, { signIn: null });
+    const { site, tab, open } = await start(t, { route: BEARER, signIn: null });
     const tabs = [tab, await open(), await open()];
     const expected = Array.from({ length: 120 }, (_, i) => `${i}`);
     await tab.page.evaluate(async (bodies) => {

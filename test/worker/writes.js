@@ -2,10 +2,12 @@ import assert from 'node:assert/strict';
 import { CUT_AFTER, SILENCE, Site, STALL } from '../support/site.js';
 import {
   assertHas,
+  BEARER,
   browserName,
   inAll,
   inChromium,
   inWorker,
+  KEYED,
   keyCount,
   lines,
   NEVER,
@@ -105,21 +107,27 @@ topic('A caught write', () => {
     for (const { headers } of site.arrivals) assert.equal(headers.authorization, 'Bearer T1');
   });
 
-  inAll('a server that never answers, or stalls mid-body: 202, and the attempt is aborted and repeated', async (t) => {
-    const { site, tab } = await start(t, { route: { respondWithinMs: 200, timeoutMs: 1500 } });
-    for (const fault of [SILENCE, STALL]) {
-      site.arrivals = [];
-      site.answer(fault);
-      const id = await tab.queue('POST', '/api/notes', 'a');
-      await tab.event('REQUEST_SYNCED', { id });
-      await until(() => site.arrivals[0].closed);
-      assert.deepEqual([site.arrivals.length, keyCount(site.arrivals)], [2, 1]);
-    }
-    assert.equal(site.effects.length, 2);
+  inAll('a server that never answers: 202, and the attempt is aborted and repeated', async (t) => {
+    const { site, tab } = await start(t, { route: { ...KEYED, respondWithinMs: 200, timeoutMs: 1500 } });
+    site.answer(SILENCE);
+    const id = await tab.queue('POST', '/api/notes', 'a');
+    await tab.event('REQUEST_SYNCED', { id });
+    await until(() => site.arrivals[0].closed);
+    assert.deepEqual([site.arrivals.length, keyCount(site.arrivals)], [2, 1]);
+    assert.equal(site.effects.length, 1);
+  });
+
+  inAll('an answer that stalls mid-body is aborted, and kept as a delivery that was cut', async (t) => {
+    const { site, tab } = await start(t, { route: { respondWithinMs: 0, timeoutMs: 1500 } });
+    site.answer(STALL);
+    const { response } = await tab.event('REQUEST_SYNCED', { id: await tab.queue('POST', '/api/notes', 'a') });
+    assertHas(response, { status: 201, cut: true });
+    await until(() => site.arrivals[0].closed);
+    assert.equal(site.arrivals.length, 1);
   });
 
   inAll('a commit and then a cut has one effect; two identical POSTs have two', async (t) => {
-    const { site, tab } = await start(t);
+    const { site, tab } = await start(t, { route: KEYED });
     site.answer(CUT_AFTER);
     const id = await tab.queue('POST', '/api/notes', 'a');
     assertHas(await tab.event('REQUEST_SYNC_FAILED', { id }), {
@@ -198,7 +206,13 @@ topic('A caught write', () => {
   inChromium('each 202 says why', async (t) => {
     const { site, tab } = await start(t, {
       signIn: null,
-      config: { retry: NEVER, routes: [{ prefix: '/api/later', respondWithinMs: 0 }, { prefix: '/api/' }] },
+      config: {
+        retry: NEVER,
+        routes: [
+          { prefix: '/api/later', respondWithinMs: 0 },
+          { prefix: '/api/', ...BEARER },
+        ],
+      },
     });
     const reason = async (url = '/api/notes') => (await tab.write('POST', url, 'a')).json.reason;
     const clear = async (token) => {
