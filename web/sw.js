@@ -4,7 +4,7 @@ importScripts('outbox/outbox-sw.js');
 Outbox.start({
   routes: [
     { prefix: '/api/photos', auth: 'bearer', upload: { protocol: 'tus', chunkBytes: 1024 * 1024 } },
-    { prefix: '/api/', auth: 'bearer', chain: 'etag' },
+    { prefix: '/api/', auth: 'bearer', idempotencyHeader: 'Idempotency-Key', chain: 'etag' },
   ],
   pull: {
     url: (cursor) => `/api/changes?cursor=${cursor ?? 0}`,

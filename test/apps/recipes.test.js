@@ -106,10 +106,12 @@ describe('recipes', { concurrency: 3 }, () => {
     await runIn(page, `navigator.serviceWorker.register('/sw.js'); await navigator.serviceWorker.ready;`);
 
     site.files['/sw.js'] = build(worker);
+    site.rule = ({ text }) => (text === 'new' ? 503 : undefined);
     await call(page, 'register', '/sw.js');
     await runIn(page, `const body = 'new', showAsUnsent = () => (window.unsent = true); ${pageCode}`);
     assert.equal(await page.evaluate(() => window.unsent), true);
-    await call(page, 'setToken', 'T1');
+    site.rule = () => undefined;
+    await call(page, 'flushQueue');
     await until(() => site.effects.length === 2);
     assert.deepEqual(site.effects.map(({ text }) => text).sort(), ['new', 'old']);
   });
@@ -117,7 +119,7 @@ describe('recipes', { concurrency: 3 }, () => {
   test('cookie sessions: a write outlasts an expired session, a stale CSRF value and another user', async (t) => {
     const [worker, pageCode, classify] = await codeBlocks('cookie-sessions');
     const { site, page } = await openWithWorker(t, worker.replace("auth: 'cookie',", `$& ${classify}`));
-    site.files['/login'] = '<!doctype html><title>Sign in</title>';
+    site.files['/login'] = '<!doctype html><title>Sign in</title><input type="password">';
     const session = { csrf: 'c1', expired: false };
     site.rule = ({ path, headers }) => {
       if (path === '/api/auth/session') return { json: { user: headers.cookie.replace('user=', '') } };

@@ -84,7 +84,7 @@ describe('calls', { concurrency: sideBySide(3) }, () => {
     const site = await Site.start(t, { config: SLOW_RETRY });
     const page = await openSignedIn(t, profile, site);
     const held = site.hold();
-    await call(page, 'enqueue', { url: '/api/notes', method: 'POST' });
+    await call(page, 'enqueue', { url: '/api/notes/1', method: 'PUT' });
     await held.arrived;
     const flushed = call(page, 'flushQueue');
     await until(() => page.evaluate(() => sent.some(({ about }) => about)));
@@ -199,7 +199,7 @@ describe('the page wakes the worker', () => {
     const site = await Site.start(t, { script });
     const page = await openSignedIn(t, profile, site);
     const held = site.hold();
-    await call(page, 'enqueue', { url: '/api/notes', method: 'POST' });
+    await call(page, 'enqueue', { url: '/api/notes/1', method: 'PUT' });
     await held.arrived;
     await statusHas(page, 'isSyncing');
     await stopWorker(page);
