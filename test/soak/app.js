@@ -20,10 +20,20 @@ const page = `<!doctype html><title>Soak</title><link rel="icon" href="data:,">
   window.ready = swManager.register('/sw.js');
   window.signIn = async () => swManager.setToken(await newToken(), 'home');
   window.held = async () => (await swManager.getStatus()).totalQueued;
+  window.unconfirmed = async () => {
+    if ((await swManager.getStatus()).counts.failed === 0) return [];
+    const writes = await swManager.getQueuedRequests({ withBody: true });
+    return writes
+      .filter(({ state, reason }) => state === 'failed' && reason === 'unconfirmed')
+      .map(({ id, body }) => ({ id, text: JSON.parse(body).text }));
+  };
+  window.settle = (id, arrived) => (arrived ? swManager.confirmRequest(id) : swManager.retryRequest(id));
   window.write = async (method, url, text) => {
     const init = { method, headers: { 'Content-Type': 'application/json' }, body: JSON.stringify({ text }) };
-    const status = await fetch(url, init).then((response) => response.status, () => 0);
-    const answer = { status, tokens };
+    const response = await fetch(url, init).catch(() => Response.error());
+    // The answer streams, so a worker that stops may cut its body. Its status stands.
+    await response.text().catch(() => {});
+    const answer = { status: response.status, tokens };
     tokens = 0;
     return answer;
   };
@@ -33,11 +43,10 @@ const page = `<!doctype html><title>Soak</title><link rel="icon" href="data:,">
  * Writes a release of the app into `folder`. Its worker answers /release with the number.
  * @param {string} folder
  * @param {number} release
- * @param {object} route More keys for the one route.
  */
-export async function deploy(folder, release, route) {
+export async function deploy(folder, release) {
   const config = {
-    routes: [{ prefix: '/api/', exclude: ['/api/auth/'], ...route }],
+    routes: [{ prefix: '/api/', exclude: ['/api/auth/'] }],
     // So many retries that a run of bad luck is no failure, and so quick that 10,000 writes take minutes.
     retry: { maxRetries: 100, baseDelayMs: 4, maxDelayMs: 100 },
   };

@@ -3,9 +3,11 @@
 /**
  * @typedef {object} Entry One write, as its caller saw it.
  * @property {string} text "<tab> <number>", the number rising in each tab.
+ * @property {'POST' | 'PUT'} [method]
  * @property {number | null} status 0 for a network error, null if the browser was killed. Those may have one effect.
  * @property {boolean} [sentTwice] WebKit's worker was killed while the caller waited. WebKit then sends the request
  *   itself, with no token, and the caller gets that refusal. The outbox may have stored it, so it may have one effect.
+ * @property {boolean} [unconfirmed] The outbox left it to the app, so later writes may have passed it.
  */
 
 /** @param {Entry} entry */
@@ -22,6 +24,7 @@ export function check(ledger, effects, mayPassBy = false) {
   const violations = [];
   const counts = new Map(ledger.map(({ text }) => [text, 0]));
   const latest = new Map();
+  const mayBeLate = new Set(ledger.filter(({ unconfirmed }) => unconfirmed).map(({ text }) => text));
   for (const text of effects) {
     const count = counts.get(text);
     if (count === undefined) {
@@ -31,6 +34,7 @@ export function check(ledger, effects, mayPassBy = false) {
     counts.set(text, count + 1);
     const [tab, number] = text.split(' ');
     if (count > 0) violations.push(`repeated: ${text}`);
+    else if (mayBeLate.has(text)) continue;
     else if (Number(number) < (latest.get(tab) ?? 0)) violations.push(`out of order: ${text}`);
     else latest.set(tab, Number(number));
   }

@@ -12,20 +12,26 @@ import { NotebookServer } from '../support/notebook-server.js';
 import { until } from '../support/until.js';
 import { deploy } from './app.js';
 import { check, wasAccepted } from './check.js';
+import { Gateway } from './gateway.js';
 
 const TABS = ['a', 'b', 'c'];
 const FAULTY_SHARE = 0.2;
 const TOKEN_LIFETIME = '2s';
 const CATCH_UP_MS = 60_000;
+/** Longer than a caller is kept waiting, and than a hundred retries take. */
+const LONG_OUTAGE_MS = 12_000;
+const FLAPS = 6;
+const BLOWS = ['stopWorker', 'killBrowser', 'restartServer', 'updateWorker', 'longOutage', 'flap'];
 
 /**
  * @typedef {object} Plan
  * @property {'chromium' | 'firefox' | 'webkit'} browser
  * @property {number} seed
  * @property {number} writes
- * @property {{ stopWorker?: number, killBrowser?: number, restartServer?: number, updateWorker?: number }} blows
+ * @property {Record<string, number>} blows How many of each of `BLOWS`. Outages need `ignoresKeys`.
  * @property {number} limitMs The run fails if it takes longer.
- * @property {object} [route] More keys for the worker's route.
+ * @property {boolean} [ignoresKeys] The server ignores idempotency keys. Duplicates are then counted, and allowed.
+ * @property {boolean} [onlyOutages] No answer is faulty, so no write may be unconfirmed.
  */
 
 /** @param {Plan} plan */
@@ -46,8 +52,17 @@ export async function soak(plan) {
   }
   const { ledger, effects, tally } = run;
   const count = (which) => ledger.filter(which).length;
+  const broken = check(ledger, effects, plan.browser !== 'chromium');
+  const repeats = broken.filter((line) => line.startsWith('repeated: '));
+  const puts = new Set(ledger.filter(({ method }) => method === 'PUT').map(({ text }) => `repeated: ${text}`));
+  // A caller that still waits for an unconfirmed write gets the network error.
+  const inDoubt = plan.onlyOutages ? ledger.filter(({ unconfirmed, status }) => unconfirmed || status === 0) : [];
   return {
-    violations: [...troubles, ...check(ledger, effects, plan.browser !== 'chromium')],
+    violations: [
+      ...troubles,
+      ...broken.filter((line) => !plan.ignoresKeys || !repeats.includes(line)),
+      ...inDoubt.map(({ text }) => `unconfirmed by an outage: ${text}`),
+    ],
     figures: {
       writes: ledger.length,
       queued: count(({ status }) => status === 202),
@@ -55,7 +70,10 @@ export async function soak(plan) {
       errored: count(({ status }) => status === 0),
       passedBy: count(({ status }) => status === 401),
       killed: count(({ status }) => status === null),
+      unconfirmed: count(({ unconfirmed }) => unconfirmed),
       effects: effects.length,
+      duplicates: repeats.filter((line) => !puts.has(line)).length,
+      repeatedPuts: repeats.filter((line) => puts.has(line)).length,
       ...tally,
       seconds: Math.round((Date.now() - began) / 1000),
     },
@@ -67,7 +85,7 @@ class Run {
   ledger = [];
   /** @type {string[]} */
   effects = [];
-  tally = { attempts: 0, faulty: 0, tokens: 0, stopWorker: 0, killBrowser: 0, restartServer: 0, updateWorker: 0 };
+  tally = { attempts: 0, faulty: 0, tokens: 0, ...Object.fromEntries(BLOWS.map((blow) => [blow, 0])) };
   #draws = 0;
   #stopsBegun = 0;
   #stopsEnded = 0;
@@ -91,17 +109,21 @@ class Run {
 
   async open() {
     this.folder = await mkdtemp(join(tmpdir(), 'outbox-soak-'));
-    await deploy(this.folder, 0, this.plan.route);
+    await deploy(this.folder, 0);
     this.server = await NotebookServer.open({ web: this.folder, tokenLifetime: TOKEN_LIFETIME });
     for (const text of TABS) await this.server.call('POST', '/api/notes', { text });
-    await this.#startFaults();
+    if (this.plan.ignoresKeys) this.gateway = await Gateway.open(this.server.origin);
     this.profile = await Profile.open(this.plan.browser);
     await this.#openTabs();
     await this.pages[0].evaluate(() => window.signIn());
+    // One sound answer shows the outbox whether the server honours keys.
+    await this.#write(this.pages[0], 0, 1);
+    await this.#startFaults();
   }
 
   async close() {
     await this.profile?.close();
+    this.gateway?.close();
     await this.server?.close();
     await rm(this.folder, { recursive: true, force: true });
   }
@@ -126,13 +148,17 @@ class Run {
     }
     await this.#catchUp();
     // A second effect could still be on its way.
-    await until(async () => (await this.pages[0].evaluate(() => window.held())) === 0, CATCH_UP_MS);
+    await until(async () => {
+      await this.#settleUnconfirmed();
+      return (await this.pages[0].evaluate(() => window.held())) === 0;
+    }, CATCH_UP_MS);
   }
 
   async #write(page, tab, upTo) {
     while (this.ledger.length < upTo) {
       const entry = { text: `${TABS[tab]} ${this.ledger.length}`, status: null };
       const target = this.ledger.push(entry) % 5 === 0 ? ['PUT', `/api/notes/${tab + 1}`] : ['POST', '/api/notes'];
+      [entry.method] = target;
       const stopsBefore = this.#stopsEnded;
       const answer = await page.evaluate((args) => window.write(...args), [...target, entry.text]).catch(() => null);
       if (!answer) return; // The browser was killed.
@@ -142,10 +168,22 @@ class Run {
     }
   }
 
-  /** Only the server is watched, so nothing here wakes the outbox. */
+  /** Does as an app would: looks for each unconfirmed write on the server, and confirms or retries it. */
+  async #settleUnconfirmed() {
+    if (!this.plan.ignoresKeys) return;
+    const [page] = this.pages;
+    for (const { id, text } of await page.evaluate(() => window.unconfirmed())) {
+      this.ledger.find((entry) => entry.text === text).unconfirmed = true;
+      await this.readEffects();
+      await page.evaluate((args) => window.settle(...args), [id, this.effects.includes(text)]);
+    }
+  }
+
+  /** Where the server honours keys, only it is watched, so nothing here wakes the outbox. */
   async #catchUp() {
     const owed = new Set(this.ledger.filter(wasAccepted).map(({ text }) => text));
     const allArrived = async () => {
+      await this.#settleUnconfirmed();
       await this.readEffects();
       for (const text of this.effects) owed.delete(text);
       return owed.size === 0 || sleep(50, false);
@@ -164,7 +202,7 @@ class Run {
     const pages = [];
     for (const _ of TABS) {
       const page = await this.profile.browser.newPage();
-      await page.goto(`${this.server.origin}/`);
+      await page.goto(`${(this.gateway ?? this.server).origin}/`);
       await page.evaluate(() => window.ready);
       pages.push(page);
     }
@@ -172,7 +210,7 @@ class Run {
   }
 
   #startFaults() {
-    return this.server.setFaults({ share: FAULTY_SHARE, seed: this.#draw(2 ** 31) });
+    return this.server.setFaults({ share: this.plan.onlyOutages ? 0 : FAULTY_SHARE, seed: this.#draw(2 ** 31) });
   }
 
   async tallyFaults() {
@@ -201,9 +239,27 @@ class Run {
     await this.#startFaults();
   }
 
+  async #outage(ms) {
+    this.gateway.goDown();
+    await sleep(ms);
+    this.gateway.comeUp();
+  }
+
+  longOutage() {
+    return this.#outage(LONG_OUTAGE_MS);
+  }
+
+  /** An outage that ends before a probe can meet it is a cut connection, so each of these lasts some time. */
+  async flap() {
+    for (let i = 0; i < FLAPS; i++) {
+      await this.#outage(400 + this.#draw(400));
+      await sleep(20 + this.#draw(400));
+    }
+  }
+
   async updateWorker() {
     const release = this.tally.updateWorker + 1;
-    await deploy(this.folder, release, this.plan.route);
+    await deploy(this.folder, release);
     const [page] = this.pages;
     await page.evaluate(async () => void (await (await navigator.serviceWorker.ready).update()));
     const replaced = () =>

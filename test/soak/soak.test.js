@@ -17,9 +17,11 @@ test('every accepted write has one effect, in order, through every kind of blow'
   assert.ok(figures.queued > 0 && figures.faulty > 0 && figures.tokens > 1, 'the faults were met');
 });
 
-test('with no idempotency key, the soak finds repeated effects', async () => {
-  const { violations } = await soak({ ...short, writes: 60, blows: {}, route: { idempotencyHeader: false } });
-  assert.match(violations.join('\n'), /^repeated: /m);
+test('a server that ignores keys loses no write, and the soak counts its duplicates', async (t) => {
+  const { figures, violations } = await soak({ ...short, writes: 120, blows: { stopWorker: 1 }, ignoresKeys: true });
+  t.diagnostic(JSON.stringify(figures));
+  assert.deepEqual(violations, []);
+  assert.ok(figures.duplicates + figures.repeatedPuts > 0, 'a 500 after the commit was retried');
 });
 
 test('the check finds each broken promise', () => {
@@ -34,6 +36,7 @@ test('the check finds each broken promise', () => {
   assert.deepEqual(check(ledger, ['a 10']), ['lost: a 1', 'lost: b 2']);
   assert.deepEqual(check(ledger, ['a 1', 'a 3', 'a 3', 'b 2', 'a 10']), ['repeated: a 3']);
   assert.deepEqual(check(ledger, ['a 10', 'b 2', 'a 1']), ['out of order: a 1']);
+  assert.deepEqual(check([{ ...ledger[0], unconfirmed: true }, ledger[3]], ['a 10', 'a 1']), []);
   assert.deepEqual(check([], ['c 4']), ['never written: c 4']);
   assert.deepEqual(check([{ text: 'a 1', status: 503 }], []), ['refused with 503: a 1']);
   assert.deepEqual(check([{ text: 'a 1', status: 401 }], [], true), []);
