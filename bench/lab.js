@@ -46,10 +46,10 @@ export class Lab {
     this.#folders = { outbox: dist, page, worker, bundled };
   }
 
-  /** An origin that no page has used. @param {{ latencyMs?: number, http2?: boolean }} options */
-  async newSite({ latencyMs = 0, http2 }) {
+  /** An origin that no page has used. @param {import('./rows/row.js').SiteOptions} options */
+  async newSite({ latencyMs = 0, http2, echoesKeys = true }) {
     /** @type {import('./server.js').Site} */
-    const site = { folders: this.#folders, latencyMs, tls: http2 ? this.#tls : undefined };
+    const site = { folders: this.#folders, latencyMs, echoesKeys, tls: http2 ? this.#tls : undefined };
     this.#server.send(site);
     return String((await once(this.#server, 'message'))[0]);
   }

@@ -67,7 +67,7 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => lab.close()
 /** @param {Row} row @param {Side} side */
 async function runTrial({ name, browser = 'chromium', site = {} }, side) {
   const profiled = options.profile && side.worker === 'ours' && browser === 'chromium';
-  const origin = await lab.newSite(site);
+  const origin = await lab.newSite({ ...site, ...side.site });
   const trial = new Trial(await lab.browser(browser), origin, profiled ? `${name}-${side.label}` : undefined);
   await trial.openTab();
   const notes = site.tus ? await NotebookServer.open() : undefined;

@@ -13,6 +13,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
  * @typedef {object} Site
  * @property {Record<string, string>} folders The files to serve, by the first segment of their URL.
  * @property {number} latencyMs How long each write waits for its answer.
+ * @property {boolean} echoesKeys Whether it says that it honours idempotency keys. A repeat fails the round either way.
  * @property {{ key: string, cert: string }} [tls] With this, the site speaks HTTP/2 and nothing else.
  *
  * @typedef {import('node:http').IncomingMessage | import('node:http2').Http2ServerRequest} Incoming
@@ -51,7 +52,8 @@ function answerer({ folders, latencyMs }) {
     const { pathname, searchParams } = new URL(request.url ?? '', 'http://site');
     const [, first = ''] = pathname.split('/');
     const name = basename(pathname);
-    if (first === 'api') return request.method === 'GET' ? { body: `{"id":"note-${name}"}` } : write(request);
+    const isRead = request.method === 'GET' || request.method === 'HEAD';
+    if (first === 'api') return isRead ? { body: `{"id":"note-${name}"}` } : write(request);
     if (first === 'arrivals') {
       if (searchParams.has('await')) return awaitArrivals(Number(searchParams.get('await')));
       return { body: JSON.stringify(arrivals.splice(0).map(({ n, body }) => ({ n, body: body.toString() }))) };
@@ -70,11 +72,13 @@ process.on('message', async (/** @type {Site} */ site) => {
   server.on('request', async (request, response) => {
     /** @type {Answer} */
     const { status, type, body } = await answer(request).catch((error) => ({ status: 500, body: String(error) }));
+    const key = request.headers['idempotency-key'];
     response.writeHead(status ?? 200, {
       'content-type': type ?? 'application/json',
       'content-length': Buffer.byteLength(body),
       'cache-control': 'no-store',
       'service-worker-allowed': '/',
+      ...(site.echoesKeys && key && { 'idempotency-key': key }),
     });
     response.end(body);
   });

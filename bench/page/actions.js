@@ -58,9 +58,9 @@ export async function writeInTurn(via = 'fetch', status = 202) {
 }
 
 /** The time until all are answered, with up to `atOnce` under way. @param {Via} via */
-export function writeTogether(via = 'fetch', atOnce = 1500) {
+export function writeTogether(via = 'fetch', atOnce = 1500, status = 202) {
   return time(async () => {
-    while (ready.length > 0) await Promise.all(ready.splice(0, atOnce).map((write) => handOver(write, via, 202)));
+    while (ready.length > 0) await Promise.all(ready.splice(0, atOnce).map((write) => handOver(write, via, status)));
   });
 }
 
@@ -156,6 +156,12 @@ export async function checkArrived(merged = false) {
   expectCopies(arrivals, merged ? pending.filter(({ n }) => kept.has(n)) : pending, 'arrived');
   pending = [];
   return arrivals.length;
+}
+
+/** For direct writes, which go side by side. */
+export async function checkArrivedInAnyOrder() {
+  const arrivals = (await takeArrivals()).sort((a, b) => a.n - b.n);
+  expectCopies(arrivals, pending.splice(0), 'arrived');
 }
 
 async function loadManager() {

@@ -6,18 +6,21 @@
 /** @import { Via } from '../page/actions.js' */
 
 /**
+ * @typedef {{ latencyMs?: number, http2?: boolean, tus?: boolean, echoesKeys?: boolean }} SiteOptions
+ *
  * @typedef {object} Side
  * @property {string} label
  * @property {keyof typeof import('../trial.js').scripts} [worker] None for a bare page.
  * @property {Record<string, string>} [query] For the worker's script.
  * @property {number} [rounds] Fewer than the row's, for a side whose time is long and set by the server's latency.
+ * @property {SiteOptions} [site] In place of the row's own.
  * @property {(trial: Trial) => Promise<void>} run
  *
  * @typedef {object} Row
  * @property {string} name
  * @property {number} rounds
  * @property {import('../lab.js').BrowserName} [browser] Default 'chromium'.
- * @property {{ latencyMs?: number, http2?: boolean, tus?: boolean }} [site]
+ * @property {SiteOptions} [site]
  * @property {Side[]} sides
  * @property {import('../report.js').Line[]} lines
  */

@@ -34,6 +34,17 @@ async function writeOnline(trial, count, per = 1) {
   await trial.do('checkArrived');
 }
 
+/** Writes that go straight through, all at once. @type {Side['run']} */
+async function burst(trial) {
+  const count = 50;
+  const writeAll = () => trial.do('writeTogether', 'fetch', count, 201);
+  await trial.do('prepare', { count });
+  await writeAll();
+  await trial.do('prepare', { count });
+  await trial.record('time', writeAll);
+  await trial.do('checkArrivedInAnyOrder');
+}
+
 /**
  * Workbox has no option like `setup`, and sends every write in turn.
  * @param {{ name: string, work: string, setup: string, batch: Batch, least: number, http2?: boolean }} options
@@ -53,6 +64,7 @@ function slowServer({ name, work, setup, batch, least, http2 }) {
   };
 }
 
+const keysIgnored = 'keys ignored';
 const overLanes = { count: 300, lists: 60 };
 
 /** @type {Row[]} */
@@ -60,10 +72,15 @@ export const sending = [
   {
     name: 'send',
     rounds: 5,
-    sides: [...both(send({ count: 1000 })), { label: 'bare fetch', run: (trial) => writeOnline(trial, 1000, 1000) }],
+    sides: [
+      ...both(send({ count: 1000 })),
+      ours(send({ count: 1000 }), { label: keysIgnored, site: { echoesKeys: false } }),
+      { label: 'bare fetch', run: (trial) => writeOnline(trial, 1000, 1000) },
+    ],
     lines: [
       speed('Send 1,000 in one lane, no latency', { least: 1.5 }),
       cost('The same, beside a page with no worker and no storage', { beside: 'bare fetch' }),
+      speed('Send 1,000 to a server that ignores keys', { side: keysIgnored }),
     ],
   },
   slowServer({
@@ -99,5 +116,12 @@ export const sending = [
       { label: 'forwarding worker', worker: 'forward', run: (trial) => writeOnline(trial, 150) },
     ],
     lines: [cost('An online write, default config', { beside: 'forwarding worker', most: 2 })],
+  },
+  {
+    name: 'burst',
+    rounds: 5,
+    site: { latencyMs: 200, echoesKeys: false },
+    sides: [ours(burst), { label: 'no worker', run: burst }],
+    lines: [cost('50 POSTs at once to a 200 ms server, default config', { beside: 'no worker', most: 1.25 })],
   },
 ];
