@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { gzipSync } from 'node:zlib';
 import { Site, STALL } from '../support/site.js';
 import { assertHas, inAll, inChromium, lines, texts, tokens, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
@@ -53,6 +54,33 @@ topic('Evidence', () => {
       await tab.event('REQUEST_SYNCED', { id: await sendQueued(tab, 'POST', '/api/notes', body) });
     }
     assert.equal(site.arrivals.length, 7);
+  });
+
+  inChromium("a redirect to a page is a portal's only if the probe ends on that page too", async (t) => {
+    const files = { '/notes/1': PAGE, '/maintenance': PAGE };
+    const { site, tab } = await startPlain(t, { files });
+    site.rule = (request) => (isWrite(request) ? redirect(303, '/notes/1', true) : html(PAGE));
+    assertHas(await tab.write('POST', '/api/notes', { n: 1 }), { status: 200, text: PAGE });
+    await fails(tab, await sendQueued(tab, 'POST', '/api/notes', { n: 2 }), 'unconfirmed', /web page/);
+
+    site.rule = ({ path }) => redirect(302, `/maintenance?from=${path}`);
+    const id = await tab.queue('POST', '/api/notes', { n: 3 });
+    site.rule = () => undefined;
+    await tab.event('REQUEST_SYNCED', { id });
+    assert.deepEqual(texts(site.effects), ['{"n":1}', '{"n":2}', '{"n":3}']);
+  });
+
+  inChromium("a page's URL says sign-in by its words, not by letters that happen to meet", async (t) => {
+    const signIns = ['/users/sign_in', '/Account/LogOn', '/wp-login.php', '/userLogin', '/signinPage'];
+    const others = ['/blog-info', '/catalog/online', '/design-inbox', '/designing', '/signing'];
+    const files = Object.fromEntries([...signIns, ...others].map((path) => [path, PAGE]));
+    const { site, tab } = await startPlain(t, { files });
+    for (const path of Object.keys(files)) {
+      site.answer(redirect(303, path));
+      const id = await sendQueued(tab, 'POST', '/api/notes', 'a=form');
+      if (signIns.includes(path)) await fails(tab, id, 'unconfirmed', /sign-in page.*loginUrl/);
+      else await tab.event('REQUEST_SYNCED', { id });
+    }
   });
 
   inAll("an expired session's redirect holds writes until sign-in, even with loginUrl: false", async (t) => {
@@ -185,6 +213,11 @@ topic('Evidence', () => {
     assertHas(response, { status: 200, cut: true });
     await tab.drained();
     assert.deepEqual(lines(site.arrivals), ['POST /api/direct', 'POST /api/queued']);
+
+    const zipped = gzipSync('{}');
+    site.answer({ headers: { 'Content-Encoding': 'gzip', 'Content-Length': zipped.length }, body: zipped });
+    const whole = await tab.event('REQUEST_SYNCED', { id: await sendQueued(tab, 'POST', '/api/zipped') });
+    assertHas(whole.response, { body: '{}', cut: undefined });
   });
 
   inAll('with loginUrl on another origin, harmless redirects are not taken for it', async (t) => {

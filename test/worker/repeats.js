@@ -13,7 +13,8 @@ topic('Repeats', () => {
     const { site, tab } = await startPlain(t);
     site.answer(TIMED_OUT, CUT_AFTER);
     assertHas(await tab.write('POST', '/api/direct', 'a'), { status: 504, queued: null });
-    await assert.rejects(tab.write('POST', '/api/direct', 'b'), /fetch|load failed/i);
+    const postError = () => window.write('POST', '/api/direct', 'b').catch(({ name }) => name);
+    assert.equal(await tab.page.evaluate(postError), 'TypeError');
     await tab.drained();
 
     const ids = [];

@@ -46,11 +46,14 @@ topic('A slow server', () => {
 
   inChromium('80 POSTs at once go side by side, and each gets its own answer', async (t) => {
     const { site, tab } = await startPlain(t);
-    const allSocketsBusy = Promise.withResolvers();
+    let release;
+    const allSocketsBusy = new Promise((resolve) => {
+      release = resolve;
+    });
     site.rule = async (request) => {
       if (!isWrite(request)) return undefined;
-      if (site.arrivals.length === 6) allSocketsBusy.resolve();
-      await allSocketsBusy.promise;
+      if (site.arrivals.length === 6) release();
+      await allSocketsBusy;
       return sleep(200, { body: request.text });
     };
     const bodies = Array.from({ length: 80 }, (_, i) => `${i}`);

@@ -3,6 +3,7 @@ package retry
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
@@ -49,10 +50,18 @@ func hasPasswordField(body queue.Chunk) bool {
 	return false
 }
 
-// saysSignIn reports whether a URL's host or path names a sign-in page.
+// saysSignIn reports whether a URL's host or path names a sign-in page. It is false of blog-info and designing.
 func saysSignIn(url string) bool {
-	letters := lettersOf(queue.Path(url))
-	return strings.Contains(letters, "login") || strings.Contains(letters, "logon") || strings.Contains(letters, "signin")
+	previous := ""
+	for _, word := range strings.FieldsFunc(strings.ToLower(queue.Path(url)), func(r rune) bool { return r < 'a' || r > 'z' }) {
+		for _, name := range []string{"login", "logon", "signin"} {
+			if previous+word == name || strings.HasSuffix(word, name) || strings.HasPrefix(word, name) && word != "signing" {
+				return true
+			}
+		}
+		previous = word
+	}
+	return false
 }
 
 // hasReturnAddress reports whether a URL says where to go after signing in.
@@ -96,6 +105,13 @@ func shapeOf(v jsontext.Value) (shape string) {
 	}
 	_ = v.Fields(func(name string, _ jsontext.Value) { shape += name + "," })
 	return shape
+}
+
+// endsEarly reports whether a body that has been read is shorter than its answer says. WebKit gives no error for that.
+// It is only for the worker's own origin, since another may hide its Content-Encoding.
+func endsEarly(answer *host.Answer) bool {
+	stated, _ := strconv.ParseInt(answer.Headers.Get("content-length"), 10, 64)
+	return answer.Headers.Get("content-encoding") == "" && answer.Body != nil && answer.Body.Size() < min(stated, host.MaxAnswerBytes)
 }
 
 // graphQLError is the first message of an answer that has GraphQL errors and no result. In a batch, one such is enough.

@@ -112,7 +112,7 @@ func (p *Prober) judgeSuccess(c Case, v Verdict, done func(Verdict)) {
 			}
 			done(v)
 		case page && (rulesOutHTML(c.Write) || c.Route.Uploads(c.Write)) && isDocument(answer.Body):
-			p.Probe(c.Route, func(probe Probe) { done(judgePage(v, probe)) })
+			p.Probe(c.Route, func(probe Probe) { done(judgePage(answer, v, probe)) })
 		case c.Awaited:
 			done(v)
 		case c.Write.Method == "POST" && answer.Status == 200 && isNearlySame(c.Write.URL, answer.RedirectedTo):
@@ -123,7 +123,10 @@ func (p *Prober) judgeSuccess(c Case, v Verdict, done func(Verdict)) {
 	}
 	switch {
 	case !c.Awaited:
-		answer.Consume(judge)
+		answer.Consume(func() {
+			answer.Cut = answer.Cut || c.Route.SameOrigin && endsEarly(answer)
+			judge()
+		})
 	case page && redirected:
 		answer.Peek(pageBytes, judge)
 	case page && (rulesOutHTML(c.Write) || c.Route.Uploads(c.Write)):
@@ -133,9 +136,10 @@ func (p *Prober) judgeSuccess(c Case, v Verdict, done func(Verdict)) {
 	}
 }
 
-// judgePage is for an HTML document where none was to be expected.
-func judgePage(v Verdict, probe Probe) Verdict {
-	if probe.Page {
+// judgePage is for an HTML document where none was to be expected. A portal that redirects sends every request to
+// one page. A server that has applied a write may redirect it to a page of its own, and have one at the prefix too.
+func judgePage(answer *host.Answer, v Verdict, probe Probe) Verdict {
+	if probe.Page && (answer.RedirectedTo == "" || queue.Path(answer.RedirectedTo) == queue.Path(probe.RedirectedTo)) {
 		v.Outcome, v.Problem = host.Wait, "Every request is being answered with a web page, as by a Wi-Fi portal or during maintenance."
 	} else {
 		v.unconfirm("The server answered with a web page in place of data. Is the URL one of its API?")

@@ -33,8 +33,9 @@ func NewProber(l *loop.Loop, j *journal.Journal, delays *Delays, owner func() in
 
 // A Probe is what a probe has shown.
 type Probe struct {
-	State ProbeState
-	Page  bool // it got a 2xx web page
+	State        ProbeState
+	Page         bool // it got a 2xx web page
+	RedirectedTo string
 }
 
 type ProbeState int
@@ -87,7 +88,7 @@ func (p *Prober) ask(route *config.Route, done func(Probe)) {
 		case answer.Failure == "" && Judge(route, answer, p.loop.Now()).Outcome == host.Wait:
 			done(Probe{State: Unavailable})
 		case answer.Failure == "":
-			done(Probe{State: Up, Page: answer.Status < 300 && isHTML(answer.Headers)})
+			done(Probe{State: Up, Page: answer.Status < 300 && isHTML(answer.Headers), RedirectedTo: answer.RedirectedTo})
 		case answer.Failure == host.Timeout:
 			done(Probe{State: TimedOut})
 		case route.LoginURL != "" && queue.Origin(route.LoginURL) != route.Origin():
