@@ -63,7 +63,7 @@ topic('Evidence', () => {
     assertHas(await tab.write('POST', '/api/notes', { n: 1 }), { status: 200, text: PAGE });
     await fails(tab, await sendQueued(tab, 'POST', '/api/notes', { n: 2 }), 'unconfirmed', /web page/);
 
-    site.rule = ({ path }) => redirect(302, `/maintenance?from=${path}`);
+    site.rule = ({ path }) => (path.startsWith('/api/') ? redirect(302, `/maintenance?from=${path}`) : html(PAGE));
     const id = await tab.queue('POST', '/api/notes', { n: 3 });
     site.rule = () => undefined;
     await tab.event('REQUEST_SYNCED', { id });
@@ -119,6 +119,13 @@ topic('Evidence', () => {
       await fails(tab, id, 'rejected', new RegExp(`into a GET.*${site.url}/api/notes/ `));
       for (const path of ['tags', 'votes', 'orders']) {
         await tab.event('REQUEST_SYNCED', { id: await sendQueued(tab, 'POST', `/api/${path}`, { n: 2 }) });
+      }
+
+      const { rule } = site;
+      for (const interruption of [408, html(PAGE)]) {
+        let gets = 0;
+        site.rule = (request) => (request.method === 'GET' && ++gets === 2 ? interruption : rule(request));
+        await fails(tab, await sendQueued(tab, 'POST', '/api/notes', { n: 3 }), 'unconfirmed', /may have turned/);
       }
       await tab.tell('RETRY_REQUEST', { id, url: '/api/notes/' });
       await tab.event('REQUEST_SYNCED', { id, status: 201 });

@@ -102,10 +102,11 @@ func turnedIntoGET(c Case) string {
 func (p *Prober) judgeSuccess(c Case, v Verdict, done func(Verdict)) {
 	answer := c.Answer
 	redirected, page := answer.RedirectedTo != "", isHTML(answer.Headers)
+	mayBeSignIn := page && redirected && (saysSignIn(answer.RedirectedTo) || hasReturnAddress(answer.RedirectedTo))
 	judge := func() {
 		switch {
 		case page && redirected && hasPasswordField(answer.Body):
-			if saysSignIn(answer.RedirectedTo) || hasReturnAddress(answer.RedirectedTo) {
+			if mayBeSignIn {
 				v.signIn()
 			} else {
 				v.unconfirm("The server redirected it to " + queue.Path(answer.RedirectedTo) + ", which asks for a password. If that is the sign-in page, state it as the route's loginUrl.")
@@ -127,7 +128,7 @@ func (p *Prober) judgeSuccess(c Case, v Verdict, done func(Verdict)) {
 			answer.Cut = answer.Cut || c.Route.SameOrigin && endsEarly(answer)
 			judge()
 		})
-	case page && redirected:
+	case mayBeSignIn:
 		answer.Peek(pageBytes, judge)
 	case page && (rulesOutHTML(c.Write) || c.Route.Uploads(c.Write)):
 		answer.Peek(documentBytes, judge)
@@ -170,7 +171,8 @@ func (p *Prober) compareWithGET(c Case, v Verdict, done func(Verdict)) {
 	}
 	p.loop.Send(request, func(got *host.Answer) {
 		switch {
-		case got.Failure != "" || got.Status >= 500 || got.Status == 401 || got.Status == 429:
+		case !Judge(c.Route, got, p.loop.Now()).Final(), got.Status < 300 && isHTML(got.Headers) != isHTML(c.Answer.Headers):
+			// An error that may pass, a portal or a sign-in page shows nothing of what a GET gives.
 			v.unconfirm("The server redirected it to " + request.URL + ", which may have turned the POST into a GET.")
 		case looksAlike(c.Answer, got):
 			v.Outcome, v.Problem = host.Reject, turnedIntoGET(c)
