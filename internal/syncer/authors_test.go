@@ -223,6 +223,7 @@ func TestNothingOfASignInReachesTheDisk(t *testing.T) {
 		{line: `POST /session {"otp":"s3cret"}`, headers: "authorization:Basic s3cret\n"},
 		{line: `POST /session {"text":"` + strings.Repeat("s3cret", queue.ChunkSize/4) + `","password":"x"}`},
 		{line: `POST /login {"code":"s3cret"}`, headers: queue.Headers("authorization:Bearer " + jwts["ANN"] + "s3cret\n")},
+		{line: `POST /verify {"otp":"1"}`, headers: queue.Headers("authorization:Bearer " + jwts["ANN"] + "s3cret\n")},
 		{line: `POST /session?password=s3cret`},
 		{line: `POST /search "s3cret"`, headers: "outbox:skip\n"},
 	} {

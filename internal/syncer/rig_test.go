@@ -138,9 +138,10 @@ func (r *rig) Log(string)               {}
 
 func (r *rig) Ask(hook host.Hook, argument string, _ int64, done func(string, error)) {
 	result := "null"
-	if hook == host.PullURL {
+	switch hook {
+	case host.PullURL:
 		result = `"` + api + `/changes?after=` + argument + `"`
-	} else if hook == host.RefreshToken {
+	case host.RefreshToken:
 		result = cmp.Or(r.refreshed, result)
 	}
 	r.Later(1, func() { done(result, nil) })

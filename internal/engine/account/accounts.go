@@ -240,6 +240,7 @@ func (a *Accounts) switchTo(owner int64) {
 	s.lineage = s.nextSerial()
 	a.switches++
 	a.given++
+	a.refresh.untried = false
 	a.refresh.failures, a.check.goodFor, a.check.failures = 0, 0, 0
 	a.journal.MarkProgress()
 	a.journal.FreeNote(signedInNote)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
@@ -67,5 +68,22 @@ func TestASessionOfFormat1KeepsWorking(t *testing.T) {
 	}
 	if r.Do(r.Accounts.SignOut); strings.Contains(fmt.Sprint(r.Disk.Rows(queue.Notes)), "old-token") {
 		t.Error("the token outlasts a sign-out")
+	}
+}
+
+func TestRefreshesThatFreeNothingBackOff(t *testing.T) {
+	r := fake.NewRig(new(fake.Disk), "{}")
+	r.SignIn("ann")
+	asked := 0
+	r.Hook = func(host.Hook, string) (string, error) {
+		asked++
+		return fmt.Sprintf(`"token-%d"`, asked), nil
+	}
+	r.EndStep = r.Accounts.Refresh
+	for range 100 {
+		r.Pass(100)
+	}
+	if asked != 4 { // at once, and then after one, two and four seconds
+		t.Errorf("the app is asked %d times in ten seconds", asked)
 	}
 }

@@ -39,9 +39,10 @@ func (a *Accounts) claimByToken(w *queue.Write, t token) {
 	seen := s.seenToken(t.authorization)
 	switch {
 	case s.isToken(t.authorization):
-	case t.identity != "" && !s.explicit && (!known || owner != s.owner), // with no page code, the last user to write is the one signed in
-		t.identity != "" && known && owner == s.owner && seen == nil && t.expiresAt >= expiryOf(s.authorization):
-		a.signIn(protocol.SetToken{}, t, learnt)
+	case t.identity != "" && !s.explicit && (!known || owner != s.owner): // with no page code, the last user to write is the one signed in
+		if author := a.ownerOf(protocol.SetToken{}, t); author != s.owner {
+			a.switchTo(author)
+		}
 		a.save()
 		w.Owner = s.owner
 	case known && owner == s.owner && seen != nil && s.authorization != "" && (s.given || seen.refused):
@@ -55,9 +56,25 @@ func (a *Accounts) claimByToken(w *queue.Write, t token) {
 	a.keep(w, t.authorization, false)
 }
 
+// LearnFrom takes a write's JWT for the account's, if it is a newer one of the same author. It is called once the
+// write is known to be no sign-in, whose token may be good for that one step alone.
+func (a *Accounts) LearnFrom(w *queue.Write) {
+	s, kept := &a.session, a.kept.find(w.Token)
+	if kept == nil || kept.cookieRoute || s.isToken(kept.authorization) {
+		return
+	}
+	t, _ := parseToken(kept.authorization, false)
+	newer := s.seenToken(t.authorization) == nil && t.expiresAt >= expiryOf(s.authorization) || !s.explicit && s.authorization == ""
+	if t.identity != "" && newer && s.isSameAuthor(t.authorization) {
+		a.signIn(protocol.SetToken{}, t, learnt)
+		a.save()
+	}
+}
+
 // WillStore is called before a write is stored, and stores what it relies on.
 func (a *Accounts) WillStore(w *queue.Write) {
 	s := &a.session
+	a.LearnFrom(w)
 	if t := a.kept.find(w.Token); t != nil && !t.stored {
 		t.stored = true
 		// With no page code, a pull has no token but the last that a write has carried.

@@ -185,7 +185,7 @@ func (a *Accounts) isSessions(c Credential) bool {
 // request does that clear a credential that was refused, since some servers treat a dead token as a guest's.
 func (a *Accounts) Answered(c Credential, outcome host.Outcome) {
 	s := &a.session
-	switch {
+	switch a.refresh.untried = false; {
 	case c.refused && outcome == host.Done:
 		a.setRefused(c, false)
 		a.delays.End(retry.CredentialTrial)
@@ -201,7 +201,7 @@ func (a *Accounts) Answered(c Credential, outcome host.Outcome) {
 // A write that has stepped aside is known to earn its own 401, so it holds back nothing else.
 func (a *Accounts) Refuse(w *queue.Write, c Credential) (justRefreshed bool) {
 	s := &a.session
-	w.RefusedWith = c.serial
+	w.RefusedWith, a.refresh.untried = c.serial, false
 	if c.refused {
 		a.delays.Start(retry.CredentialTrial, trialEveryMs, false)
 		return false

@@ -14,12 +14,13 @@ import (
 type refresh struct {
 	running  bool
 	inVain   bool  // the app has been asked since the last refusal, and had no token that helped
+	untried  bool  // the last refresh gave a token, and no request has been answered since
 	failures int64 // in a row
 }
 
 func (a *Accounts) refreshLater(network bool) {
 	a.refresh.failures++
-	a.refresh.inVain = true
+	a.refresh.inVain, a.refresh.untried = true, false
 	a.events.Changed()
 	a.delays.BackOff(retry.TokenRefresh, a.refresh.failures, network)
 }
@@ -31,6 +32,10 @@ func (a *Accounts) hasAskedInVain() bool {
 // Refresh asks a page, or the app's hook, for a new token, unless that is under way or backing off.
 func (a *Accounts) Refresh() {
 	if a.refresh.running || a.delays.Running(retry.TokenRefresh) || a.session.owner == queue.Nobody {
+		return
+	}
+	if a.refresh.untried { // the last token freed nothing, and asking again at once would never end
+		a.refreshLater(false)
 		return
 	}
 	a.refresh.running = true
@@ -74,7 +79,7 @@ func (a *Accounts) useRefreshed(result string) error {
 		in.Account, in.HasAccount = current.name, true
 	}
 	a.signIn(in, t, refreshed)
-	s.refreshed = true
+	s.refreshed, a.refresh.untried = true, true
 	if s.refusedAt != 0 || s.authorization == "" && !a.config.HasCookieRoute() || s.expiresAt != 0 && s.expiresAt <= a.loop.Now() {
 		a.refreshLater(false) // it was no help, and asking again at once would not be either
 	}
