@@ -56,7 +56,7 @@ bench: build browsers node_modules
 	node bench/run.js $(ROWS)
 
 soak: quick browsers node_modules
-	go test ./internal/testworld/sim -run 'TestSeeds|TestHerd' -v -timeout 2h -seeds 100000
+	go test ./internal/testworld/sim -run 'TestSeeds|TestHerd|TestPrice' -v -timeout 2h -seeds 100000
 	node test/soak/run.js
 
 fuzz:

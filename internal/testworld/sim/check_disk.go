@@ -228,7 +228,7 @@ func (s *sim) hasCause(w *write, reason string) bool {
 	case "dependency-failed":
 		return s.hasBadParent(w)
 	case "auth-failed":
-		return w.handedOver || s.mayHaveSignedOut(w) || s.lostCredentials && slices.Contains(s.signIns, nil)
+		return w.handedOver || s.mayHaveSignedOut(w) || s.mayBeErased(w)
 	case "discarded":
 		return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.discards > 0 })
 	}
@@ -284,4 +284,9 @@ func (s *sim) sawOutcomesDropped(from, through string) {
 		}
 	}
 	s.require(unread == 0, OneOwner, "%d outcomes are dropped unread", unread)
+}
+
+// mayBeErased reports whether a sign-out may have erased w's token: one that named nobody, or any at a full quota.
+func (s *sim) mayBeErased(w *write) bool {
+	return slices.Contains(s.signIns, nil) && (s.lostCredentials || w.author != nil && w.author.name == "")
 }

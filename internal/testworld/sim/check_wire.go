@@ -74,7 +74,7 @@ func (s *sim) checkAuthor(w *write, request host.Request, takesToken bool) {
 	case !takesToken:
 	case token == "":
 		s.counts["attempts with no token"]++
-		s.require(w.token == "" && !w.route.Bearer && !s.everSet, AsAuthor, "%v of %v is sent with no token", w, w.author)
+		s.require(w.token == "" && !w.route.Bearer && s.firstSetAt == still, AsAuthor, "%v of %v is sent with no token", w, w.author)
 	case token != w.token:
 		s.require(name == w.author.name, AsAuthor, "%v of %v is sent with %q", w, w.author, token)
 		s.require(s.given[token] || s.jwts && name != "", AsAuthor, "%v is sent with %q, from the header of another write", w, token)
@@ -142,7 +142,7 @@ func (s *sim) checkOrder(w *write) {
 		if sameLane && other.row != "" && other.may(host.Done) && !other.everFailed && !s.unsure(other) && other.queuedAt < other.endedAt && !other.wasDirect {
 			unrecorded++
 		}
-		mayPass := other.lane == w.lane && other.row != "" && (overdue || s.mayLackToken(other, w))
+		mayPass := other.lane == w.lane && other.row != "" && (overdue || s.mayLackToken(other, w, chosenAt))
 		other.passed = other.passed || mayPass
 		if !other.live() || other.streams || other.unstuckAt >= chosenAt || s.beingRepaired(other) || s.unsure(other) {
 			continue
@@ -162,9 +162,10 @@ func (s *sim) isOverdue(w *write) bool {
 
 // mayLackToken reports whether w may be waiting for a token while later can go: it has been refused, or the two
 // need not have the same credential.
-func (s *sim) mayLackToken(w, later *write) bool {
-	own := w.token != later.token || w.author.name == "" || w.handedOver || w.route.Cookie != later.route.Cookie || w.route.Bearer != later.route.Bearer && !s.everSet
-	return slices.Contains(w.past, host.Auth) || s.jwts && s.jumped || own && (w.author.refused || s.jwts || !s.everSet || s.lostCredentials)
+func (s *sim) mayLackToken(w, later *write, chosenAt int) bool {
+	unset := s.firstSetAt >= chosenAt
+	own := w.token != later.token || w.author.name == "" || w.handedOver || w.route.Cookie != later.route.Cookie || w.route.Bearer != later.route.Bearer && unset
+	return slices.Contains(w.past, host.Auth) || s.jwts && s.jumped || own && (w.author.refused || s.jwts || unset || s.lostCredentials)
 }
 
 func (s *sim) beingRepaired(w *write) bool {
@@ -316,7 +317,7 @@ func (s *sim) sawResult(w *write, r *result, forCaller bool) {
 	}
 	if w.author != nil {
 		w.author.refused = w.author.refused || w.may(host.Auth)
-		if w.may(host.Reject) && !r.mayApply && (w.author.refused || !s.everSet || w.method == "DELETE") {
+		if w.may(host.Reject) && !r.mayApply && (w.author.refused || s.firstSetAt == still || w.method == "DELETE") {
 			w.retries++ // it may have been refused for want of a good token, so the next one retries it
 		}
 	}

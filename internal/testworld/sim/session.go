@@ -41,7 +41,7 @@ type session struct {
 	subject      string          // the claim that names a JWT's user
 	tokens       int             // made so far
 	given        map[string]bool // the tokens that have come by SET_TOKEN or a refresh
-	everSet      bool            // a SET_TOKEN has been confirmed
+	firstSetAt   int             // when a SET_TOKEN was first confirmed, or still
 
 	account  *account   // nil while signed out
 	last     *account   // who was signed in last
@@ -59,7 +59,7 @@ func (s *sim) openApp() {
 	s.anonymous, s.subject, s.given = s.byHeader && names[0] == "" && s.chance(0.3), pick(s.dice, "sub", "user_id"), map[string]bool{}
 	// Whoever signs in first is the author of what is written before.
 	s.account, s.last = s.accounts[0], s.accounts[0]
-	s.signIns = []*account{s.account}
+	s.signIns, s.firstSetAt = []*account{s.account}, still
 	if s.chance(0.85) {
 		s.renewToken()
 	}
@@ -158,7 +158,7 @@ func (s *sim) signIn(a *account) {
 		default:
 			s.sawSignedOut()
 		}
-		s.changing, s.everSet = false, true
+		s.changing, s.firstSetAt = false, min(s.firstSetAt, s.tick)
 	}
 	s.post(m)
 }
