@@ -119,9 +119,10 @@ func (s *sender) continueUpload(a *attempt) {
 		began := s.loop.Steady()
 		s.exchange(a, step.Request, func(answer *host.Answer, v retry.Verdict) {
 			result, v := a.upload.Read(step, answer, v, s.loop.Steady()-began)
-			if result == tus.Gone {
+			switch result {
+			case tus.Gone:
 				s.settler.renewKey(w, a.route)
-			} else if result == tus.Advanced {
+			case tus.Advanced:
 				s.accounts.Answered(a.credential, host.Done)
 				s.reporter.Announce(w.Owner, protocol.UploadProgress(w, a.upload.Sent()))
 			}

@@ -37,7 +37,7 @@ func (s *sender) dispatch() (wantsToken bool) {
 	s.startOutOfTurn()
 	for s.inTurn < s.config.Concurrency {
 		w := s.queue.Next(s.accounts.Owner(), s.mayGo)
-		if w == nil || !s.accounts.Verified() {
+		if w == nil || !s.isVerified(w) {
 			break
 		}
 		s.start(w, inTurn)
@@ -53,6 +53,11 @@ func (s *sender) mayGo(w *queue.Write) bool {
 	return !o.Stands && !s.callers.InHook().Contains(w)
 }
 
+// isVerified consults currentAccount for the signed-in account's writes. Any other goes only with its own token.
+func (s *sender) isVerified(w *queue.Write) bool {
+	return w.Owner != s.accounts.Owner() || w.Owner == queue.Nobody || s.accounts.Verified()
+}
+
 func (s *sender) startDirect() {
 	if len(s.callers.Waiting()) == 0 {
 		return
@@ -61,7 +66,7 @@ func (s *sender) startDirect() {
 		// On a route that states its lane, another account's write goes only when nothing of it is being sent.
 		route, lane := s.router.Of(w), s.queue.LaneOf(w)
 		inOrder := route == nil || route.Ordered && (len(lane.Running) > 0 || lane.Waiting[0] != w || w.Owner == s.accounts.Owner())
-		if !inOrder && lane.IsDirect() && s.queue.IsReady(w) && s.mayGo(w) && (w.Owner != s.accounts.Owner() || s.accounts.Verified()) {
+		if !inOrder && lane.IsDirect() && s.queue.IsReady(w) && s.mayGo(w) && s.isVerified(w) {
 			s.start(w, direct)
 		}
 	}
@@ -78,7 +83,7 @@ func (s *sender) startOutOfTurn() {
 		}
 	}
 	for _, w := range passing {
-		if s.inTurn < s.config.Concurrency && s.queue.IsReady(w) && s.mayGo(w) && s.accounts.Verified() {
+		if s.inTurn < s.config.Concurrency && s.queue.IsReady(w) && s.mayGo(w) && s.isVerified(w) {
 			s.queue.LaneOf(w).Waiting[0].EditDetails().Yields = false
 			s.start(w, outOfTurn)
 		}

@@ -152,6 +152,7 @@ func (in *intake) inspect(a *arrival) {
 			in.mustNotStore(a, reason)
 			return
 		}
+		in.accounts.LearnFrom(w)
 		in.unlessRepeat(a, func() {
 			if in.queue.Contains(w) {
 				in.queue.Change(w, func() { draft.AttachTo(w) })

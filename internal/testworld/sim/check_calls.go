@@ -309,7 +309,7 @@ func (s *sim) sawSignIn(a *account) {
 func (s *sim) sawSignedOut() {
 	for _, w := range s.writes {
 		if w.author == s.last && s.last != nil {
-			s.require(!w.inFlight || w.token != "" && w.told == toldNothing, AsAuthor, "the sign-out is confirmed while %v is being sent", w)
+			s.require(!w.inFlight || !w.route.Cookie && w.token != "" && w.told == toldNothing, AsAuthor, "the sign-out is confirmed while %v is being sent", w)
 			w.barred = w.barred || s.last.name == ""
 		}
 	}

@@ -135,7 +135,7 @@ func (s *sim) sawRecord(key, text string) *write {
 
 func (s *sim) sawMerge(w, into *write) {
 	s.counts["merges"]++
-	s.require(!w.mayApply && !w.inFlight, Identity, "%v may have reached the server, and is merged", w)
+	s.require((!w.mayApply || w.precondition) && !w.inFlight, Identity, "%v may have reached the server, and is merged", w)
 	s.require(into.survivor() != w, Stored, "%v and %v are merged into each other", w, into)
 	w.into, w.clearedAt = into, s.tick
 	replaces := into.method == "DELETE" || into.method == w.method

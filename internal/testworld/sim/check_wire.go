@@ -67,7 +67,7 @@ func (s *sim) sawRequest(w *write, request host.Request) {
 func (s *sim) checkAuthor(w *write, request host.Request, takesToken bool) {
 	token := strings.TrimPrefix(request.Headers.Get("authorization"), "Bearer ")
 	// Another account's write goes out with its own token, while its caller waits.
-	visiting := w.token != "" && w.told == toldNothing
+	visiting := token != "" && w.told == toldNothing
 	s.require(w.author != nil && w.author == s.account || s.changing || visiting, AsAuthor, "%v of %v is sent while %v is signed in", w, w.author, s.account)
 	s.require(!w.barred, AsAuthor, "%v is sent after a change of user", w)
 	switch name, _ := readToken(token); {
@@ -96,7 +96,7 @@ func (s *sim) sawUnstored(w *write, request host.Request, answer *host.Answer) {
 
 	token, csrf := request.Headers.Get("authorization"), request.Headers.Get("x-csrf")
 	s.require(w.token == "" || token == "Bearer "+w.token, AsAuthor, "%v is sent unstored without its own token", w)
-	if w.route.Cookie && !w.secret || csrf != "" {
+	if !w.secret && (w.route.Cookie || csrf != "") {
 		s.require(w.author == s.account && !w.barred || s.changing, AsAuthor, "%v of %v is sent unstored while %v is signed in", w, w.author, s.account)
 	}
 	if name, _ := readToken(token); token != "" && w.token == "" {
@@ -121,9 +121,12 @@ func (s *sim) checkOrder(w *write) {
 	if !w.direct {
 		chosenAt = max(chosenAt, s.endedAt[w.laneName()])
 	}
-	unrecorded, overdue := 0, false
+	unrecorded, overdue, outOfTurn := 0, false, false
 	for _, other := range s.writes {
-		overdue = overdue || other.author == w.author && other.lane == w.lane && other.live() && s.isOverdue(other)
+		if other.author == w.author && other.lane == w.lane && other.caughtAt < w.caughtAt && other.row != "" {
+			overdue = overdue || s.isOverdue(other)
+			outOfTurn = outOfTurn || overdue || s.mayLackToken(other, w, chosenAt)
+		}
 	}
 	for _, other := range s.writes {
 		if other.author != w.author || other == w {
@@ -143,7 +146,7 @@ func (s *sim) checkOrder(w *write) {
 			unrecorded++
 		}
 		mayPass := other.lane == w.lane && other.row != "" && (overdue || s.mayLackToken(other, w, chosenAt))
-		other.passed = other.passed || mayPass
+		other.passed = other.passed || outOfTurn && other.lane == w.lane
 		if !other.live() || other.streams || other.unstuckAt >= chosenAt || s.beingRepaired(other) || s.unsure(other) {
 			continue
 		}
@@ -165,7 +168,7 @@ func (s *sim) isOverdue(w *write) bool {
 func (s *sim) mayLackToken(w, later *write, chosenAt int) bool {
 	unset := s.firstSetAt >= chosenAt
 	own := w.token != later.token || w.author.name == "" || w.handedOver || w.route.Cookie != later.route.Cookie || w.route.Bearer != later.route.Bearer && unset
-	return slices.Contains(w.past, host.Auth) || s.jwts && s.jumped || own && (w.author.refused || s.jwts || unset || s.lostCredentials)
+	return slices.Contains(w.past, host.Auth) || s.jwts && s.jumped || s.lostCredentials || own && (w.author.refused || s.jwts || unset)
 }
 
 func (s *sim) beingRepaired(w *write) bool {

@@ -12,7 +12,7 @@ import (
 func (s *sim) heal() {
 	s.trace("THE FAULTS STOP")
 	s.faults, s.damages, s.offline, s.diskFull, s.diskBroken, s.quotaFilled = faults{}, 0, false, false, false, false
-	s.portal, s.refusing = false, false
+	s.portal, s.refusing, s.hangsOffline = false, false, false
 	s.healed, s.healedAt = true, s.tick
 	s.boot()
 }

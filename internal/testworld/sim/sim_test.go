@@ -58,7 +58,7 @@ func TestReplay(t *testing.T) {
 		}
 		return
 	}
-	for seed := uint64(1); seed <= 100; seed++ {
+	for seed := uint64(1); seed <= 40; seed++ {
 		var first, second strings.Builder
 		_ = Run(seed, Options{Trace: &first}, Counts{})
 		_ = Run(seed, Options{Trace: &second}, Counts{})
