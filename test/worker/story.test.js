@@ -16,8 +16,8 @@ import { until } from '../support/until.js';
 const config = `{
   routes: [
     { prefix: '/api/photos', upload: { protocol: 'tus' } },
-    { prefix: '/api/refresh', lane: 'jobs' },
-    { prefix: '/api/' },
+    { prefix: '/api/refresh', lane: 'jobs', idempotencyHeader: 'Idempotency-Key' },
+    { prefix: '/api/', idempotencyHeader: 'Idempotency-Key' },
   ],
   ${QUICK_RETRY},
 }`;
