@@ -260,3 +260,12 @@ func TestASecretIsStoredOnlyOnRequest(t *testing.T) {
 	r.resume()
 	want(t, "the Outbox header sent", r.requests[2].Headers.Get("outbox"), "")
 }
+
+func TestARepeatUnderTheAppsKeyBringsItsNewerToken(t *testing.T) {
+	s := tell(newBareRig(t, ""), "revoke ANN")
+	for _, token := range []string{"ANN", "ANN2"} {
+		s.fetch(fetch{line: "POST /a", headers: bearer(token).With("idempotency-key", "k")})
+		s.run(second)
+	}
+	want(t, "what the server took", fmt.Sprint(s.taken), "[a:ANN2]")
+}
