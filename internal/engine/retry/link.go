@@ -101,7 +101,8 @@ func (p *Prober) FindWayBack(w *queue.Write, route *config.Route, flushed bool, 
 			every = blindEveryUnproven
 		}
 		// Where the probe has never been readable, an unreadable answer is all that a healthy server gives.
-		asEver := probe.State == Unreadable && every == blindEveryUnproven
+		// Nor does its failure there show that a write whose caller waits would fail.
+		asEver := every == blindEveryUnproven && (probe.State == Unreadable || w.Awaited)
 		done(p.IsUp(route, probe, w.Failures) || asEver || flushed || w.Failures > 0 && w.Failures%every == 0)
 	})
 }
