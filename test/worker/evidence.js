@@ -27,7 +27,11 @@ topic('Evidence', () => {
     await until(() => site.reads.length > 8);
     assert.deepEqual(await tab.events('REQUEST_SYNCED'), []);
 
-    site.rule = () => undefined;
+    // It ends at the worst time: between its answer to a write, and the probe.
+    site.answer(() => {
+      site.rule = () => undefined;
+      return html(PAGE);
+    });
     await tab.drained();
     assert.deepEqual(
       texts(site.effects),

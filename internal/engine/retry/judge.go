@@ -113,7 +113,7 @@ func (p *Prober) judgeSuccess(c Case, v Verdict, done func(Verdict)) {
 			}
 			done(v)
 		case page && (rulesOutHTML(c.Write) || c.Route.Uploads(c.Write)) && isDocument(answer.Body):
-			p.Probe(c.Route, func(probe Probe) { done(judgePage(answer, v, probe)) })
+			p.Probe(c.Route, func(probe Probe) { done(p.judgePage(c, v, probe)) })
 		case c.Awaited:
 			done(v)
 		case c.Write.Method == "POST" && answer.Status == 200 && isNearlySame(c.Write.URL, answer.RedirectedTo):
@@ -139,8 +139,13 @@ func (p *Prober) judgeSuccess(c Case, v Verdict, done func(Verdict)) {
 
 // judgePage is for an HTML document where none was to be expected. A portal that redirects sends every request to
 // one page. A server that has applied a write may redirect it to a page of its own, and have one at the prefix too.
-func judgePage(answer *host.Answer, v Verdict, probe Probe) Verdict {
+func (p *Prober) judgePage(c Case, v Verdict, probe Probe) Verdict {
+	answer, l := c.Answer, p.link(c.Route)
+	page := queue.Path(answer.RedirectedTo) + " " + lowerText(answer.Body, 4<<10)
 	if probe.Page && (answer.RedirectedTo == "" || queue.Path(answer.RedirectedTo) == queue.Path(probe.RedirectedTo)) {
+		l.portalPage = page
+	}
+	if page == l.portalPage { // even if the portal has ended between this answer and the probe
 		v.Outcome, v.Problem = host.Wait, "Every request is being answered with a web page, as by a Wi-Fi portal or during maintenance."
 	} else {
 		v.unconfirm("The server answered with a web page in place of data. Is the URL one of its API?")

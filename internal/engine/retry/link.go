@@ -28,7 +28,8 @@ type link struct {
 	outageAt     int64 // when the last outage began
 	flapsUntil   int64
 	answeredAt   int64
-	open         int // writes that are waiting for an answer
+	open         int    // writes that are waiting for an answer
+	portalPage   string // the address and the start of the last page that was found to be a portal's
 
 	recheckAt  int64
 	rechecking bool
