@@ -7,9 +7,10 @@ type Lane struct {
 	Waiting List // Queued and Storing
 	Running List
 
-	queued int    // how many of them are not Awaited
-	urgent *Write // the write in Waiting that has inherited the most urgency, if any has
-	at     int    // its index in the account's list
+	queued   int    // how many of them are not Awaited
+	urgent   *Write // the write in Waiting that has inherited the most urgency, if any has
+	searched int64  // Search has passed over every write in Waiting up to this position
+	at       int    // its index in the account's list
 }
 
 type laneKey struct {
@@ -21,6 +22,25 @@ func (w *Write) laneKey() laneKey { return laneKey{w.Lane, w.Aside} }
 
 // IsDirect reports whether every write in the lane has a caller waiting.
 func (l *Lane) IsDirect() bool { return l.queued == 0 }
+
+// Search gives the first waiting write that fits, or nil. Those that do not fit are not asked about again, until
+// they or an earlier one change, or ForgetSearches is called.
+func (l *Lane) Search(fits func(*Write) bool) *Write {
+	for _, w := range l.Waiting.After(l.searched) {
+		if fits(w) {
+			return w
+		}
+		l.searched = w.Seq
+	}
+	return nil
+}
+
+// ForgetSearches makes the next Search of each lane begin at its start.
+func (a *Account) ForgetSearches() {
+	for _, lane := range a.laneList {
+		lane.searched = 0
+	}
+}
 
 // LaneOf is the lane that a write goes by, or nil if that has nothing to send.
 func (q *Queue) LaneOf(w *Write) *Lane { return q.Account(w.Owner).lanes[w.laneKey()] }
@@ -53,6 +73,9 @@ func (a *Account) indexLane(w *Write, member bool) {
 	} else {
 		lane.Waiting = lane.Waiting.set(w, member)
 		lane.noteUrgency(w, member)
+		if member {
+			lane.searched = min(lane.searched, w.Seq-1)
+		}
 	}
 	if !w.Awaited && member {
 		lane.queued++

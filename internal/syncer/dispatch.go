@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -21,7 +22,7 @@ type sender struct {
 	running, inTurn, uploads int64
 	pacing                   bool // a write is waiting out a short minIntervalMs
 	wantsToken               bool
-	cursors                  map[*queue.Lane]cursor
+	searchedIn               account.Epoch // see firstWithToken
 }
 
 func (s *sender) isSending() bool { return s.running > 0 }

@@ -76,7 +76,7 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 		host: h, loop: loop.New(h), queue: queue.New(),
 	}
 	p.backlog, p.intake, p.linker, p.merger = &backlog{parts: p}, &intake{parts: p, warned: map[string]bool{}}, &linker{p}, &merger{p}
-	p.sender, p.settler, p.handovers, p.status = &sender{parts: p, cursors: map[*queue.Lane]cursor{}}, &settler{parts: p}, &handovers{parts: p}, &status{parts: p}
+	p.sender, p.settler, p.handovers, p.status = &sender{parts: p}, &settler{parts: p}, &handovers{parts: p}, &status{parts: p}
 
 	p.journal = journal.New(store, p.loop, h.Text, journal.Events{Failing: p.storageFailing, Wiped: p.storageWiped})
 	p.ageing, p.watchdog = newAgeing(p), &watchdog{parts: p}

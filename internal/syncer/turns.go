@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -22,12 +21,6 @@ const (
 	turnReach = 1000
 )
 
-// A cursor saves looking again through the writes of a lane that are known to be waiting for a token.
-type cursor struct {
-	epoch account.Epoch
-	seq   int64
-}
-
 // outOfTurn is the write that may pass the first of an idle lane, or nil. It may have an obstacle of its own.
 func (s *sender) outOfTurn(lane *queue.Lane) *queue.Write {
 	first := lane.Waiting.First()
@@ -43,19 +36,11 @@ func (s *sender) outOfTurn(lane *queue.Lane) *queue.Write {
 }
 
 func (s *sender) firstWithToken(lane *queue.Lane) *queue.Write {
-	c, epoch := s.cursors[lane], s.accounts.Epoch()
-	if c.epoch != epoch {
-		clear(s.cursors)
-		c = cursor{epoch: epoch}
+	if epoch := s.accounts.Epoch(); s.searchedIn != epoch {
+		s.searchedIn = epoch
+		s.writes().ForgetSearches()
 	}
-	defer func() { s.cursors[lane] = c }()
-	for _, w := range lane.Waiting.After(c.seq) {
-		if w.State != queue.Queued || !s.obstacleTo(w).WantsToken() {
-			return w
-		}
-		c.seq = w.Seq
-	}
-	return nil
+	return lane.Search(func(w *queue.Write) bool { return w.State != queue.Queued || !s.obstacleTo(w).WantsToken() })
 }
 
 // nextUnrelated prefers a write to an endpoint that has not been failing, and then one that has not itself.

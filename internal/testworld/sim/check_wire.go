@@ -67,7 +67,7 @@ func (s *sim) sawRequest(w *write, request host.Request) {
 func (s *sim) checkAuthor(w *write, request host.Request, takesToken bool) {
 	token := strings.TrimPrefix(request.Headers.Get("authorization"), "Bearer ")
 	// Another account's write goes out with its own token, while its caller waits.
-	visiting := token != "" && w.told == toldNothing
+	visiting := (token != "" || s.uploads[request.URL] != nil) && w.told == toldNothing
 	s.require(w.author != nil && w.author == s.account || s.changing || visiting, AsAuthor, "%v of %v is sent while %v is signed in", w, w.author, s.account)
 	s.require(!w.barred, AsAuthor, "%v is sent after a change of user", w)
 	switch name, _ := readToken(token); {
@@ -76,11 +76,11 @@ func (s *sim) checkAuthor(w *write, request host.Request, takesToken bool) {
 		s.counts["attempts with no token"]++
 		s.require(w.token == "" && !w.route.Bearer && s.firstSetAt == still, AsAuthor, "%v of %v is sent with no token", w, w.author)
 	case token != w.token:
-		s.require(name == w.author.name, AsAuthor, "%v of %v is sent with %q", w, w.author, token)
+		s.require(w.author != nil && name == w.author.name, AsAuthor, "%v of %v is sent with %q", w, w.author, token)
 		s.require(s.given[token] || s.jwts && name != "", AsAuthor, "%v is sent with %q, from the header of another write", w, token)
 	}
 	csrf := request.Headers.Get("x-csrf")
-	s.require(csrf == "" || csrf == "of-"+w.author.name, AsAuthor, "%v of %v is sent with the headers %s", w, w.author, csrf)
+	s.require(csrf == "" || w.author != nil && csrf == "of-"+w.author.name, AsAuthor, "%v of %v is sent with the headers %s", w, w.author, csrf)
 }
 
 // sawUnstored takes a write that goes out because it could not be stored, and the answer that it will get.
@@ -166,6 +166,9 @@ func (s *sim) isOverdue(w *write) bool {
 // mayLackToken reports whether w may be waiting for a token while later can go: it has been refused, or the two
 // need not have the same credential.
 func (s *sim) mayLackToken(w, later *write, chosenAt int) bool {
+	if w.author == nil { // while signed out, only a write with its own token can go
+		return true
+	}
 	unset := s.firstSetAt >= chosenAt
 	own := w.token != later.token || w.author.name == "" || w.handedOver || w.route.Cookie != later.route.Cookie || w.route.Bearer != later.route.Bearer && unset
 	return slices.Contains(w.past, host.Auth) || s.jwts && s.jumped || s.lostCredentials || own && (w.author.refused || s.jwts || unset)
