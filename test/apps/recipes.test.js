@@ -118,7 +118,7 @@ describe('recipes', { concurrency: 3 }, () => {
 
   test('cookie sessions: a write outlasts an expired session, a stale CSRF value and another user', async (t) => {
     const [worker, pageCode, classify] = await codeBlocks('cookie-sessions');
-    const { site, page } = await openWithWorker(t, worker.replace("auth: 'cookie',", `$& ${classify}`));
+    const { site, page } = await openWithWorker(t, worker.replace("auth: 'cookie'", `$&, ${classify}`));
     site.files['/login'] = '<!doctype html><title>Sign in</title><input type="password">';
     const session = { csrf: 'c1', expired: false };
     site.rule = ({ path, headers }) => {
