@@ -97,16 +97,17 @@ type history struct {
 	endedAt             int
 	wasDirect           bool // its last attempt may have been
 	resumed, asksOffset bool // its last request was to an upload's own URL, and a HEAD of that
+	bare                bool // its last request had no token
 	misled              bool // its last answer was a 2xx with signs of not being its delivery
 	consumed            bool // that answer has been read, so no caller can have it
 	precondition        bool // it has had a 412, which shows that no attempt was applied
 	passed              bool // a later write has had cause to go ahead of it
 	firstWaitMs         int64
-	exposure
-	failures int
-	expiries int // of its upload
-	effects  int
-	serverID string
+	exposure            exposure
+	failures            int
+	expiries            int // of its upload
+	effects             int
+	serverID            string
 }
 
 func (w *write) survivor() *write {
@@ -249,10 +250,11 @@ func (w *write) reusesKeyOf(other *write) bool {
 }
 
 func (s *sim) sawRepairAsked(w *write) {
-	if w.repair == "DISCARD_REQUEST" {
+	switch w.repair {
+	case "DISCARD_REQUEST":
 		w.discards++
 		return
-	} else if w.repair == "CONFIRM_REQUEST" {
+	case "CONFIRM_REQUEST":
 		w.confirms++
 		return
 	}

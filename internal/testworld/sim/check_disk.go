@@ -218,7 +218,7 @@ func (s *sim) hasCause(w *write, reason string) bool {
 	case "rejected":
 		return may(host.Reject)
 	case "unconfirmed":
-		return w.doubted || w.killed && !w.isAlwaysSafe()
+		return w.exposure.doubted || w.killed && !w.isAlwaysSafe()
 	case "conflict":
 		return may(host.Conflict) || may(host.Retry) && w.failures > int(s.config.Retry.MaxRetries)
 	case "max-retries":

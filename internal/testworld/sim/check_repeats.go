@@ -60,16 +60,16 @@ func (w *write) isAlwaysSafe() bool {
 
 func (s *sim) checkRepeat(w *write) {
 	l := s.linkTo(w.resource)
-	if w.exposure.holds && w.troubles == l.troubles {
+	if w.exposure.holds && w.exposure.troubles == l.troubles {
 		s.counts["repeats of a write that had probably arrived"]++
 		s.require(w.isAlwaysSafe() || w.appKey != "" || s.echoed[w.route], NoBlindRepeat, "%v has probably reached the server, and is sent again", w)
 	}
-	w.exposure.holds, w.troubles = !l.down && l.calmFrom <= s.clock.Steady, l.troubles
+	w.exposure.holds, w.exposure.troubles = !l.down && l.calmFrom <= s.clock.Steady, l.troubles
 }
 
 func (s *sim) sawEnd(w *write, r *result) {
 	w.exposure.holds = w.exposure.holds && r.isSilent()
-	w.doubted = w.doubted || r.doubtful || r.isSilent() && !w.isAlwaysSafe() && !s.dropsHEAD
+	w.exposure.doubted = w.exposure.doubted || r.doubtful || r.isSilent() && !w.isAlwaysSafe() && !s.dropsHEAD
 }
 
 // sawKillOf is for a stored write. The next worker takes over its outage. At a full quota, its exposure may not be stored.

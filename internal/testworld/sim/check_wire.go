@@ -66,6 +66,7 @@ func (s *sim) sawRequest(w *write, request host.Request) {
 
 func (s *sim) checkAuthor(w *write, request host.Request, takesToken bool) {
 	token := strings.TrimPrefix(request.Headers.Get("authorization"), "Bearer ")
+	w.bare = token == ""
 	// Another account's write goes out with its own token, while its caller waits.
 	visiting := (token != "" || s.uploads[request.URL] != nil) && w.told == toldNothing
 	s.require(w.author != nil && w.author == s.account || s.changing || visiting, AsAuthor, "%v of %v is sent while %v is signed in", w, w.author, s.account)
@@ -321,11 +322,8 @@ func (s *sim) sawResult(w *write, r *result, forCaller bool) {
 	if w.may(host.Wait) && !slices.Contains(w.past, host.Wait) {
 		w.firstWaitMs = s.clock.Steady
 	}
-	if w.author != nil {
-		w.author.refused = w.author.refused || w.may(host.Auth)
-		if w.may(host.Reject) && !r.mayApply && (w.author.refused || s.firstSetAt == still || w.method == "DELETE") {
-			w.retries++ // it may have been refused for want of a good token, so the next one retries it
-		}
+	if w.may(host.Reject) && !r.mayApply && (w.author == nil || w.author.refused || w.bare || w.method == "DELETE") {
+		w.retries++ // it may have been refused for want of a good token, so the next one retries it
 	}
 	w.failures, w.past = w.failures+1, append(w.past, w.verdicts...)
 }

@@ -53,6 +53,10 @@ func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func())
 	s.sawRequest(w, request)
 	r := s.resultOf(w, request)
 	took := s.timeOf(request, &r)
+	author := s.account
+	if w != nil {
+		author = w.author
+	}
 	ended, drops, worker := false, s.drops, s.worker
 	end := func(r result) {
 		if ended {
@@ -61,6 +65,9 @@ func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func())
 		ended = true
 		s.trace("<- %d%s %q to %s %s (%v)", r.Status, r.Failure, r.Headers, request.Method, request.URL, w)
 		s.sawLink(request, &r)
+		if r.outcome == host.Auth && !s.isProbe(request) {
+			author.sawRefusal()
+		}
 		if w != nil {
 			s.sawResult(w, &r, request.ForCaller)
 		}

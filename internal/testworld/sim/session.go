@@ -28,6 +28,12 @@ func (a *account) String() string {
 	return strconv.Quote(a.name)
 }
 
+func (a *account) sawRefusal() {
+	if a != nil {
+		a.refused = true
+	}
+}
+
 // The session is who uses the app.
 type session struct {
 	accounts []*account
