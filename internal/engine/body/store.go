@@ -33,6 +33,15 @@ type Store struct {
 	maker       Maker
 	cache       map[string]*cachedChunk
 	cachedBytes int64
+
+	replaced []replacedBody // in the order of their deletion
+}
+
+// A replacedBody is one whose deletion has yet to be stored. At a full quota its write may leave first, and a crash
+// would then leave the body behind for ever.
+type replacedBody struct {
+	write *queue.Write
+	id    int64
 }
 
 type cachedChunk struct {
@@ -221,6 +230,8 @@ func (s *Store) Delete(w *queue.Write) {
 	if w.BodyID != 0 {
 		s.evict(queue.ChunkKey(w.BodyID, 0))
 		s.journal.Add(queue.DeleteBodies(w.BodyID, w.BodyID))
+		s.replaced = append(s.replaced, replacedBody{w, w.BodyID})
+		s.journal.AfterStored(func() { s.replaced = s.replaced[1:] })
 	}
 }
 
@@ -229,5 +240,10 @@ func (s *Store) Remove(w *queue.Write) {
 	s.evict(queue.ChunkKey(w.BodyID, 0))
 	if w.BodyID != 0 && w.BodyID != w.Seq {
 		s.journal.Free(queue.DeleteBodies(w.BodyID, w.BodyID))
+	}
+	for _, old := range s.replaced {
+		if old.write == w && old.id != w.Seq {
+			s.journal.Free(queue.DeleteBodies(old.id, old.id))
+		}
 	}
 }
