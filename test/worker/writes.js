@@ -23,7 +23,8 @@ const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 topic('A caught write', () => {
   inAll("the caller gets the server's answer unchanged, and the outbox forgets the write", async (t) => {
     const { site, tab } = await start(t);
-    site.answer({ status: 201, body: 'créé', headers: { 'Content-Type': 'text/x-odd', 'X-Server': 'yes' } }, 204, 205);
+    site.answer({ status: 201, body: 'créé', headers: { 'Content-Type': 'text/x-odd', 'X-Server': 'yes' } });
+    site.answer(204, { status: 205, body: '' });
     const answer = await tab.write('POST', '/api/notes?a=1', { text: 'a' }, { headers: { 'X-App': 'mine' } });
     assertHas(answer, { status: 201, text: 'créé', queued: null });
     assertHas(answer.headers, { 'content-type': 'text/x-odd', 'x-server': 'yes' });
