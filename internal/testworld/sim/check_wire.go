@@ -212,7 +212,8 @@ func (s *sim) checkIdentity(w *write, request host.Request) {
 	s.require(key != "" || w.route.KeyHeader == "", Identity, "%v is sent with no key", w)
 	switch n := len(w.keys); {
 	case n == 0:
-		w.keys = []string{key}
+		// Its keys may have been forgotten at a full quota, and the app may have corrected it since.
+		w.keys, w.mayApply = []string{key}, w.mayApply && now.correction == w.last.correction && !w.precondition
 	case key == w.keys[n-1] && (key != "" || w.retries == 0):
 		s.counts["repeated attempts"]++
 		s.require(now == w.last || w.uploads(), Identity, "%v is sent as %.200v, and was %.200v", w, now, w.last)
