@@ -19,9 +19,10 @@ const (
 
 func main() {
 	quick := flag.Bool("quick", false, "skip measuring the sizes")
+	symbols := flag.Bool("symbols", false, "keep the names and line numbers that a stack trace needs")
 	flag.Parse()
 	log.SetFlags(0)
-	err := build()
+	err := build(*symbols)
 	if err == nil && !*quick {
 		err = reportSizes()
 	}
@@ -30,11 +31,11 @@ func main() {
 	}
 }
 
-func build() error {
+func build(symbols bool) error {
 	if err := os.MkdirAll("dist", 0o755); err != nil {
 		return err
 	}
-	module, err := compileModule()
+	module, err := compileModule(symbols)
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func build() error {
 	return bundleScripts(hex.EncodeToString(hash[:]))
 }
 
-func compileModule() ([]byte, error) {
+func compileModule(symbols bool) ([]byte, error) {
 	// Inlining adds 120 KB. It is off (-l) but in the runtime, where a third of that buys nearly all its speed.
 	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l",
 		"-gcflags=runtime=", "-gcflags=internal/runtime/...=", "-gcflags=internal/abi=", "-gcflags=syscall/js=",
@@ -60,6 +61,9 @@ func compileModule() ([]byte, error) {
 		return nil, err
 	}
 	module, err := joinSegments(linked)
+	if err == nil && !symbols {
+		err = blankSymbols(module)
+	}
 	if err != nil {
 		return nil, err
 	}
