@@ -68,8 +68,8 @@ export async function exchange(
     answer.error = `The ${step} hook failed: ${messageOf(error)}.`;
   }
   if (!response || request.forCaller)
-    return [JSON.stringify(answer), undefined, response && unread(response, timeoutMs)];
-  const [bytes, cut] = await readUpTo(response, request.readBytes, timeoutMs);
+    return [JSON.stringify(answer), undefined, response && unread(response, timeoutMs, abort)];
+  const [bytes, cut] = await readUpTo(response, request.readBytes, timeoutMs, abort);
   return [JSON.stringify({ ...answer, cut } satisfies Answer), bytes, undefined];
 }
 
@@ -83,15 +83,27 @@ function describe(response: Response): Answer {
   };
 }
 
-const unread = (response: Response, timeoutMs: number): Unread => ({
+const unread = (response: Response, timeoutMs: number, abort: AbortController): Unread => ({
   response,
-  read: (bytes, keep) => readUpTo(keep ? response.clone() : response, bytes, timeoutMs),
+  read: (bytes, keep) =>
+    keep ? readUpTo(response.clone(), bytes, timeoutMs) : readUpTo(response, bytes, timeoutMs, abort),
 });
 
-/** Reads at least that many bytes, or to the end. The body is cut if it breaks off first, or takes too long. */
-async function readUpTo(response: Response, enough: number, timeoutMs: number): Promise<[ArrayBuffer, cut: boolean]> {
+/**
+ * Reads at least that many bytes, or to the end. The body is cut if it breaks off first, or takes too long.
+ * If nobody else will read it, the request is aborted too, since Firefox would leave its socket open.
+ */
+async function readUpTo(
+  response: Response,
+  enough: number,
+  timeoutMs: number,
+  abort?: AbortController,
+): Promise<[ArrayBuffer, cut: boolean]> {
   const reader = response.body?.getReader();
-  const stop = () => void reader?.cancel().catch(() => {});
+  const stop = () => {
+    reader?.cancel().catch(() => {});
+    abort?.abort();
+  };
   const parts: Uint8Array[] = [];
   let size = 0;
   let cut = false;
