@@ -47,6 +47,7 @@ func inputs(engine *syncer.Engine, host *bridge.Host) map[string]any {
 	}
 	return map[string]any{
 		"write":   input(func(args []js.Value) { engine.Catch(bridge.Incoming(args[0], args[1].String(), args[2])) }),
+		"read":    input(func(args []js.Value) { engine.Read(bridge.Read(args[0], args[1].String())) }),
 		"answer":  input(func(args []js.Value) { host.Answer(args[0].Int(), args[1].String(), args[2], args[3]) }),
 		"message": input(func(args []js.Value) { engine.Handle(bridge.Message(args[0], args[1].String())) }),
 		"alarm":   input(func([]js.Value) { engine.Alarm() }),

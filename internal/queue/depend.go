@@ -153,6 +153,13 @@ func (q *Queue) dropParent(w *Write, id ID) {
 	}
 }
 
+// DropParentsAmong is for a write that stands for some that it used to wait for.
+func (q *Queue) DropParentsAmong(w *Write, merged List) {
+	for _, other := range merged {
+		q.dropParent(w, other.ID)
+	}
+}
+
 // Children lists the writes that need this one.
 func (q *Queue) Children(id ID) List { return q.children[id].Copy() }
 
@@ -201,7 +208,7 @@ func (q *Queue) rewrite(w *Write, id ID, serverID string) error {
 		}
 		switch m.In {
 		case InURL:
-			q.Change(w, func() { w.URL, w.Dirty = replaceID(w.URL, id, Escape(text)), true })
+			q.Change(w, func() { w.URL, w.Dirty = ReplaceID(w.URL, id, text), true })
 		case InJSON:
 			w.AddEdit(Edit{m.At - 1, idLen + 2, string(value.Raw)})
 		case InJSONKey:
@@ -222,13 +229,13 @@ func needs(id ID, problem string) error {
 	return errors.New("It depends on the write " + id.String() + ", which " + problem + ".")
 }
 
-// replaceID never touches the origin: the token must not follow a server's answer elsewhere.
-func replaceID(url string, id ID, with string) string {
+// ReplaceID puts the server's id in a URL. It never touches the origin: the token must not follow a server's answer elsewhere.
+func ReplaceID(url string, id ID, serverID string) string {
 	out := Origin(url)
 	rest := url[len(out):]
 	for at := nextUUID([]byte(rest), 0); at >= 0; at = nextUUID([]byte(rest), 0) {
 		if found := rest[at : at+idLen]; strings.EqualFold(found, id.String()) {
-			out += rest[:at] + with
+			out += rest[:at] + Escape(serverID)
 		} else {
 			out += rest[:at] + found
 		}

@@ -1,6 +1,9 @@
 package queue
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A Lane sends its queued writes one at a time, in order. While it has none, its direct writes go side by side.
 type Lane struct {
@@ -56,6 +59,12 @@ func (q *Queue) SetQueued(w *Write) {
 		q.LaneOf(w).queued++
 	}
 	w.Awaited = false
+	q.touch(w)
+}
+
+// HasStoringBefore reports whether an earlier write of the lane is still being stored.
+func (l *Lane) HasStoringBefore(w *Write) bool {
+	return slices.ContainsFunc(l.Waiting.Before(w.Seq), func(other *Write) bool { return other.State == Storing })
 }
 
 func (a *Account) indexLane(w *Write, member bool) {

@@ -13,7 +13,7 @@ const maxMergeDistance = 1000
 // must still be merged. onRoute says whether a write is on w's route.
 func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 	a := q.Account(w.Owner)
-	earlier := a.blockers[resource(w.URL)].Before(w.Seq)
+	earlier := a.blockers[w.resource()].Before(w.Seq)
 	if len(earlier) == 0 || w.Method == "POST" || !w.State.Waiting() || w.Attempted {
 		return nil
 	}
@@ -38,12 +38,25 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 }
 
 func sameConditions(old, w *Write) bool {
-	for _, name := range []string{"if-match", "if-none-match", "if-unmodified-since", "content-range"} {
+	if !sameVersion(old, w) {
+		return false
+	}
+	for _, name := range []string{"if-none-match", "if-unmodified-since", "content-range"} {
 		if old.Headers.Get(name) != w.Headers.Get(name) {
 			return false
 		}
 	}
 	return w.Method != "PATCH" || old.Headers.Get("content-type") == w.Headers.Get("content-type")
+}
+
+// sameVersion reports whether w may go out under old's If-Match. A record's write names old if its user has seen
+// that. Two that name one version of the server's conflict, and the server must say so.
+func sameVersion(old, w *Write) bool {
+	version := w.Headers.Get("if-match")
+	if w.Role != Plain && version != "" && version != "*" {
+		return strings.Contains(version, old.ID.String())
+	}
+	return version == old.Headers.Get("if-match")
 }
 
 // mayDrop reports whether nothing needs old, and w waits for all that old does.
@@ -66,6 +79,11 @@ func orderMatters(other, w *Write, onRoute func(*Write) bool) bool {
 		return true
 	}
 	path, otherPath := Path(w.URL), Path(other.URL)
+	// The delete of a record in another list may take this one along.
+	inSameList := Under(otherPath, path[:strings.LastIndexByte(path, '/')])
+	if w.Role == Edits && (other.Role == Creates && !Under(otherPath, path) || other.Role == Deletes && inSameList && !Under(otherPath, path)) {
+		return false
+	}
 	sibling := path == otherPath && w.URL != other.URL && len(w.URL) > len(path)+1 && len(other.URL) > len(path)+1
 	if !sibling && (Under(path, otherPath) || Under(otherPath, path)) {
 		return true
@@ -81,6 +99,7 @@ func (q *Queue) Merge(old, survivor *Write) {
 	q.Change(old, func() {
 		old.State, old.EditDetails().Into = Merged, survivor.ID
 		old.BodyID, old.BodySize, old.details.Edits, old.Mentions, old.Parents = 0, 0, nil, nil, nil
+		old.ClientID = ""
 	})
 	group := q.merged[old].With(old)
 	delete(q.merged, old)
@@ -120,29 +139,32 @@ func (q *Queue) Survivor(w *Write) *Write {
 // Group is w and the writes merged into it, oldest first.
 func (q *Queue) Group(w *Write) List { return q.merged[w].Copy().With(w) }
 
-// IsOperator reports whether a member of a PATCH says how to change a value, and not what it is: "stock+", "+tags", "$inc".
+// IsOperator reports whether a member of a PATCH says how to change a value, and not what it is: "stock+", "+tags",
+// "$inc", "__op".
 func IsOperator(name string) bool {
-	return name != "" && (strings.ContainsAny(name[:1], "+-$") || strings.ContainsAny(name[len(name)-1:], "+-"))
+	return name == "__op" || name != "" && (strings.ContainsAny(name[:1], "+-$") || strings.ContainsAny(name[len(name)-1:], "+-"))
 }
 
-// MergePatches lays one flat JSON object over another, and keeps each value's bytes.
-func MergePatches(older, newer []byte) (merged string, ok bool) {
+// MergePatches lays one JSON object over another, and keeps each value's bytes. Unless they are known to be merge
+// patches, both must be flat. Even then an object is not laid over an older value, since servers differ on how.
+func MergePatches(older, newer []byte, areMergePatches bool) (merged string, ok bool) {
 	var names []string
 	values := map[string]string{}
-	flat := true
+	ok = true
 	for _, patch := range [][]byte{older, newer} {
 		err := jsontext.Parse(patch).Fields(func(name string, v jsontext.Value) {
-			flat = flat && v.Kind != jsontext.Map && v.Kind != jsontext.Array && !IsOperator(name)
+			flat := v.Kind != jsontext.Map && v.Kind != jsontext.Array
+			ok = ok && !IsOperator(name) && (flat || areMergePatches && (v.Kind == jsontext.Array || values[name] == ""))
 			if values[name] == "" {
 				names = append(names, name)
 			}
 			values[name] = string(v.Raw)
 		})
-		flat = flat && err == nil && jsontext.Valid(strings.TrimPrefix(string(patch), "\ufeff"))
+		ok = ok && err == nil && jsontext.Valid(strings.TrimPrefix(string(patch), "\ufeff"))
 	}
 	var o jsontext.Object
 	for _, name := range names {
 		o.Raw(name, values[name])
 	}
-	return o.JSON(), flat
+	return o.JSON(), ok
 }

@@ -8,6 +8,8 @@ import (
 // A Queue indexes the stored writes in memory.
 type Queue struct {
 	SmallBytes int64 // of the listed bodies of up to SmallBody
+	// RecordWrites counts the writes to collections, and RecordVersion grows whenever one of them changes.
+	RecordWrites, RecordVersion int64
 
 	byID        map[ID]*Write
 	accounts    map[int64]*Account
@@ -33,6 +35,7 @@ type Account struct {
 	failed     lists // by resource
 	byKey      lists // by the idempotency key that the app chose
 	byClientID lists // the POSTs that hold an id which the app chose
+	byRecord   lists // the edits and deletes of collections
 	storing    List  // writes that are still being stored, which the app cannot list yet
 	unlinked   List  // blockers whose URL may still be rewritten with a server's id
 }
@@ -62,7 +65,7 @@ func (q *Queue) Account(owner int64) *Account {
 	}
 	a := q.accounts[owner]
 	if a == nil {
-		a = &Account{owner: owner, lanes: map[laneKey]*Lane{}, blockers: lists{}, failed: lists{}, byKey: lists{}, byClientID: lists{}}
+		a = &Account{owner: owner, lanes: map[laneKey]*Lane{}, blockers: lists{}, failed: lists{}, byKey: lists{}, byClientID: lists{}, byRecord: lists{}}
 		q.accounts[owner], q.accountList = a, append(q.accountList, a)
 	}
 	q.last = a
@@ -125,6 +128,7 @@ func (q *Queue) Move(w *Write, state State) {
 		a.indexState(w, false)
 		w.State = state
 		a.indexState(w, true)
+		q.touch(w)
 	default:
 		q.Change(w, func() { w.State = state })
 	}
@@ -169,6 +173,7 @@ func (q *Queue) release(w *Write) {
 func (q *Queue) index(w *Write, member bool) {
 	a := q.Account(w.Owner)
 	a.indexState(w, member)
+	q.indexRole(a, w, member)
 	if int(w.State) < ListedStates {
 		a.All = a.All.set(w, member)
 		size := w.BodySize
@@ -191,10 +196,10 @@ func (q *Queue) index(w *Write, member bool) {
 		}
 	}
 	switch {
-	case w.State == Failed:
-		a.failed.set(resource(w.URL), w, member)
+	case w.State == Failed && w.Role <= Creates: // a record's failed write holds its later ones
+		a.failed.set(w.resource(), w, member)
 	case w.State != Merged && w.Method != "POST":
-		a.blockers.set(resource(w.URL), w, member)
+		a.blockers.set(w.resource(), w, member)
 	}
 	if !member {
 		a.unlinked = a.unlinked.Without(w)
@@ -224,7 +229,7 @@ func (a *Account) blocker(w *Write) (nearest *Write) {
 			nearest = earlier[n-1]
 		}
 	}
-	consider(resource(w.URL))
+	consider(w.resource())
 	root := len(Origin(w.URL))
 	for path := Path(w.URL); len(path) >= root; path = path[:max(strings.LastIndexByte(path, '/'), 0)] {
 		consider(path)
@@ -237,12 +242,12 @@ func (q *Queue) Superseded(w *Write) List {
 	if w.Method != "PUT" && w.Method != "DELETE" {
 		return nil
 	}
-	return q.Account(w.Owner).failed[resource(w.URL)].Before(w.Seq).Copy()
+	return q.Account(w.Owner).failed[w.resource()].Before(w.Seq).Copy()
 }
 
 // NextToResource is the first PUT, PATCH or DELETE after w to the same URL, or nil.
 func (q *Queue) NextToResource(w *Write) *Write {
-	return q.Account(w.Owner).blockers[resource(w.URL)].After(w.Seq).First()
+	return q.Account(w.Owner).blockers[w.resource()].After(w.Seq).First()
 }
 
 func keyName(w *Write) string { return w.Method + w.URL + " " + w.Key }

@@ -55,6 +55,7 @@ func (w *Write) bind(f *jsontext.Form) {
 	f.Bool("reached", &w.Reached)
 	f.Bool("bare", &w.Bare)
 	f.Bool("json", &w.JSON)
+	f.Bool("setsMembers", &w.SetsMembers)
 	f.Str("key", &w.Key)
 	f.Int("retries", &w.Retries)
 	f.Int("setback", &w.Failures)

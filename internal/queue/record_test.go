@@ -54,7 +54,7 @@ func FuzzMergePatches(f *testing.F) {
 	f.Add(`{"a":1}`, `{"a":`)
 	f.Add(`{"a":1}`, `{"b":2}`+"\n"+`{"b":3}`)
 	f.Fuzz(func(t *testing.T, older, newer string) {
-		merged, ok := MergePatches([]byte(older), []byte(newer))
+		merged, ok := MergePatches([]byte(older), []byte(newer), false)
 		if !ok || !utf8.ValidString(older) || !utf8.ValidString(newer) {
 			return
 		}

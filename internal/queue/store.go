@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// A Table is a sorted map from keys to text, or to Bytes in Bodies.
+// A Table is a sorted map from keys to text, or to Bytes.
 type Table uint8
 
 const (
@@ -15,10 +15,12 @@ const (
 	Receipts               // ID: the record of a write that has left
 	Outcomes               // OutcomeKey: a final event, until the app acknowledges it
 	Notes                  // the engine's own state, by name
+	Kept                   // answers to reads of collections, and the changes since
+	Bases                  // Key(Seq): the record that an edit was made to
 )
 
 // TableNames are the tables as a store names them.
-var TableNames = [...]string{"writes", "bodies", "responses", "receipts", "outcomes", "notes"}
+var TableNames = [...]string{"writes", "bodies", "responses", "receipts", "outcomes", "notes", "kept", "bases"}
 
 // ChunkSize is the most that one row of Bodies holds.
 const ChunkSize = 4 << 20

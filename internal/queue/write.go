@@ -101,6 +101,7 @@ type Write struct {
 	Reached      bool // an attempt has probably reached the server; implies MaybeApplied
 	Bare         bool // it came with no token, before the app had ever set one
 	JSON         bool // its body is JSON, whatever its type says
+	SetsMembers  bool // it is a PATCH whose body is a JSON object with no operator
 
 	// The rest is not stored.
 
@@ -110,6 +111,9 @@ type Write struct {
 	NeedsReceipt bool  // a later write refers to it, so it leaves a receipt
 	SavedBy      int64 // the commit that stored its last rewrite
 	Route        int   // 1 + the index of its route, once that is known
+	Role         Role
+	HasClientIDs bool // its collection has
+	IsNew        bool // it is known to have no row in Bases
 
 	urgency float64 // Priority, or more if something more urgent waits for it
 	blocker *Write  // the earlier write to its resource that it last waited for
@@ -136,7 +140,7 @@ type Details struct {
 	Uploaded     int64    // the furthest that the upload has got
 	Halvings     int64    // how many times its chunks have been halved
 	Restarts     int64    // how many times it has expired; progress does not give these retries back
-	Version      string   // the newest version that this account's own writes gave the resource
+	Version      string   // the newest version that this account's own writes gave the resource; in a receipt, the record's ETag
 	Outdated     []string // the versions that those writes replaced
 }
 

@@ -38,6 +38,8 @@ type attempt struct {
 	credential account.Credential // of the latest request
 	awaited    bool               // the latest answer was judged for a caller that waits
 	upload     *tus.Upload        // nil for a plain request
+	body       queue.Bytes        // of a plain request
+	text       []byte             // the same, once a collection needs it
 }
 
 // noRoute is also how such a write is known when its route is back.
@@ -84,7 +86,7 @@ func (s *sender) send(a *attempt) {
 			s.uploads++
 			s.continueUpload(a)
 		} else {
-			s.sendPlain(a)
+			s.resolveETag(w, func() { s.sendPlain(a) })
 		}
 	})
 }
@@ -107,13 +109,24 @@ func (s *sender) sendPlain(a *attempt) {
 			if s.callers.Waits(w) && w.BodyID == w.Seq && len(edits) == 0 {
 				request.BodyOf = s.callers.Of(w)[0].Caller
 			}
-			a.repeats = w.MaybeApplied
-			s.exchange(a, request, func(answer *host.Answer, v retry.Verdict) { s.settler.settle(a, v, answer) })
+			a.repeats, a.body = w.MaybeApplied && !w.CreatesByClientID(), request.Body
+			send := func() {
+				s.exchange(a, request, func(answer *host.Answer, v retry.Verdict) { s.settler.settle(a, v, answer) })
+			}
+			if isInDoubt(w) {
+				s.settleDoubt(a, send)
+			} else {
+				send()
+			}
 		})
 	})
 }
 
 func (s *sender) continueUpload(a *attempt) {
+	if s.canceller.isUnneeded(a.write) {
+		s.end(a)
+		return
+	}
 	w, step := a.write, a.upload.Next()
 	send := func() {
 		began := s.loop.Steady()
@@ -200,8 +213,12 @@ func (s *sender) judge(a *attempt, answer *host.Answer, done func(retry.Verdict)
 	s.prober.JudgeWrite(retry.Case{
 		Write: w, Route: a.route, Answer: answer, Awaited: w.Awaited, ReplacedPUT: replacedPUT, Exposure: a.exposure,
 	}, func(v retry.Verdict) {
-		s.watchdog.withdrawExposures()
-		done(v)
+		missing := (answer.Status == 404 || answer.Status == 410) && v.Outcome == host.Reject && answer.Classified == ""
+		if s.watchdog.withdrawExposures(); missing && w.Role > queue.Creates && !w.Awaited && !a.credential.Doubtful() {
+			s.judgeMissingRecord(a, v, done)
+		} else {
+			done(v)
+		}
 	})
 }
 

@@ -3,6 +3,7 @@ package syncer
 import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/journal"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -43,7 +44,13 @@ func (b *backlog) open(ready func(error)) {
 		b.redispatch.LoadRecords(b.accounts.Owner(), func(err error) {
 			if err == nil {
 				b.opened, b.end, b.stored = true, b.journal.LastSeq(), stored.WriteCount
-				b.redispatch.LoadBodies(func() { b.loadPage(stored.FirstPage, firstPage) })
+				loaded := loop.Countdown(2, func() { b.loadPage(stored.FirstPage, firstPage) })
+				b.redispatch.LoadBodies(loaded)
+				if b.config.HasCollections() {
+					b.reader.Kept().Load(loaded)
+				} else {
+					loaded()
+				}
 			}
 			ready(err)
 		})
@@ -94,6 +101,7 @@ func (b *backlog) loadWrite(row queue.Row) {
 		b.journal.Save(w)
 	}
 	b.accounts.Retain(w)
+	b.assignRole(w)
 	b.queue.Intern(w)
 	if b.journal.MayHaveSent(w.Seq) && w.State == queue.Queued && !w.MaybeApplied {
 		w.Attempted, w.MaybeApplied = true, true

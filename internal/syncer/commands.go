@@ -51,6 +51,12 @@ func (c commands) handlerOf(messageType string) (handle handler, needsBacklog bo
 		return c.confirm, true
 	case "DISCARD_REQUEST":
 		return c.discard, true
+	case "READ_COLLECTION":
+		return c.readCollection, true
+	case "GET_CONFLICT":
+		return c.getConflict, true
+	case "RESOLVE_CONFLICT":
+		return c.resolveConflict, true
 	case "GET_STATUS":
 		return c.getStatus, true
 	case "GET_STATS":

@@ -43,6 +43,7 @@ func (s *sender) dispatch() (wantsToken bool) {
 		}
 		s.start(w, inTurn)
 	}
+	s.startBeside()
 	s.updateIntents()
 	return s.wantsToken
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/pull"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/reader"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/redispatch"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/report"
@@ -54,6 +55,7 @@ type parts struct {
 	outcomes   *report.Outcomes
 	reporter   *report.Reporter
 	stats      *report.Stats
+	reader     *reader.Reader
 	puller     *pull.Puller
 	cleanup    *tus.Cleanup
 
@@ -61,6 +63,7 @@ type parts struct {
 	intake    *intake
 	linker    *linker
 	merger    *merger
+	canceller *canceller
 	sender    *sender
 	watchdog  *watchdog
 	settler   *settler
@@ -78,8 +81,10 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 	p.backlog, p.intake, p.linker, p.merger = &backlog{parts: p}, &intake{parts: p, warned: map[string]bool{}}, &linker{p}, &merger{p}
 	p.sender, p.settler, p.handovers, p.status = &sender{parts: p}, &settler{parts: p}, &handovers{parts: p}, &status{parts: p}
 
-	p.journal = journal.New(store, p.loop, h.Text, journal.Events{Failing: p.storageFailing, Wiped: p.storageWiped})
-	p.ageing, p.watchdog = newAgeing(p), &watchdog{parts: p}
+	p.journal = journal.New(store, p.loop, h.Text, journal.Events{
+		Failing: p.storageFailing, Wiped: p.storageWiped, MakeRoom: func() []queue.Op { return p.reader.Kept().Clear() },
+	})
+	p.ageing, p.watchdog, p.canceller = newAgeing(p), &watchdog{parts: p}, &canceller{parts: p}
 	p.bodies = body.NewStore(p.journal, h)
 	p.receipts = receipt.New(p.loop, p.journal)
 	p.outcomes, p.stats = report.NewOutcomes(p.loop, p.journal), report.NewStats(p.journal)
@@ -89,17 +94,25 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 	})
 	p.callers = callers.New(p.loop, p.queue, callers.Rules{
 		WhyQueued: p.sender.whyQueued, MayWaitLonger: p.sender.mayWaitLonger, HookInput: p.queuedHookInput, Answered: p.answered,
+		MakeAnswer: func(w *queue.Write, done func(*host.Made)) {
+			p.backlog.whenLoaded(func() { p.reader.AnswerQueued(w, done) })
+		},
 		Released: func(w *queue.Write, reason string) { p.log(w, "queued: "+reason) },
 	})
 	p.delays = retry.NewDelays(p.loop, p.journal, p.settings, h.Random, p.callers.Recheck)
 	p.prober = retry.NewProber(p.loop, p.journal, p.delays, func() int64 { return p.accounts.Owner() })
 	p.accounts = account.New(p.config, p.loop, p.journal, p.delays, account.Events{
 		Switched: p.accountSwitched, Changed: p.callers.Recheck, NewToken: p.settler.tokenArrived, Problem: p.reporter.SetLastError,
+		SignedOut: func() { p.reader.Kept().Erase() },
 	})
 	p.gate = gate.New(p.loop, p.journal, p.settings, p.accounts, p.delays)
+	p.reader = reader.New(reader.Needs{
+		Host: h, Router: p.router, Loop: p.loop, Journal: p.journal, Queue: p.queue, Bodies: p.bodies,
+		Receipts: p.receipts, Accounts: p.accounts, Gate: p.gate, Prober: p.prober,
+	})
 	p.puller = pull.New(pull.Needs{
 		Config: p.config, Router: p.router, Loop: p.loop, Journal: p.journal, Delays: p.delays,
-		Prober: p.prober, Accounts: p.accounts, Gate: p.gate, Outcomes: p.outcomes, Reporter: p.reporter,
+		Prober: p.prober, Accounts: p.accounts, Gate: p.gate, Outcomes: p.outcomes, Reporter: p.reporter, Reader: p.reader,
 	})
 	p.cleanup = tus.NewCleanup(tus.Needs{
 		Router: p.router, Loop: p.loop, Journal: p.journal, Delays: p.delays, Prober: p.prober, Accounts: p.accounts, Gate: p.gate,
@@ -124,6 +137,9 @@ func (e *Engine) Start(ready func(error)) { e.backlog.open(ready) }
 // Catch takes on a request.
 func (e *Engine) Catch(in host.Incoming) { e.intake.catch(in) }
 
+// Read answers a GET of a collection.
+func (e *Engine) Read(in host.Read) { e.backlog.whenLoaded(func() { e.reader.Read(in) }) }
+
 // Handle answers a page's message.
 func (e *Engine) Handle(m host.Message) { commands{e.parts}.handle(m) }
 
@@ -142,6 +158,7 @@ func (e *Engine) advance() {
 		e.startWork()
 	}
 	e.callers.ReviewAll()
+	e.reader.Resume()
 	e.receipts.SendLookups()
 	e.journal.Commit(e.load())
 
@@ -164,6 +181,7 @@ func (e *Engine) startWork() {
 	e.handovers.carryOut()
 	e.settler.retryWithNewToken()
 	e.ageing.expireOldWrites()
+	e.canceller.run()
 	wantsToken := e.sender.dispatch()
 	e.cleanup.AskIfDue()
 	if e.puller.PullIfDue(e.sender.isPushing()) || wantsToken {
@@ -187,6 +205,7 @@ func (p *parts) storageFailing(err error) {
 // storageWiped stores again what is still true. Writes that have lost their bodies fail when their turn comes.
 func (p *parts) storageWiped() {
 	p.puller.Wiped()
+	p.reader.Kept().Erase()
 	p.accounts.SaveAll()
 	p.gate.SaveSettings()
 }
@@ -194,6 +213,7 @@ func (p *parts) storageWiped() {
 func (p *parts) accountSwitched() {
 	p.reporter.SwitchTo(p.accounts.Owner())
 	p.puller.AccountSwitched()
+	p.reader.AccountSwitched()
 	p.ageing.rescan()
 }
 

@@ -105,11 +105,11 @@ func (in *intake) checkIDs(a *arrival, mayRepeat bool) {
 // for the server.
 type enqueuer struct{ reply host.Reply }
 
-func (c enqueuer) Present(done func(bool))         { done(false) }
-func (c enqueuer) Answer(*host.Answer)             {}
-func (c enqueuer) Stored(queue.ID)                 {}
-func (c enqueuer) Heard(done func())               { done() }
-func (c enqueuer) Queued(id queue.ID, _, _ string) { protocol.ReplyEnqueued(c.reply, id) }
+func (c enqueuer) Present(done func(bool))                       { done(false) }
+func (c enqueuer) Answer(*host.Answer)                           {}
+func (c enqueuer) Stored(queue.ID)                               {}
+func (c enqueuer) Heard(done func())                             { done() }
+func (c enqueuer) Queued(id queue.ID, _, _ string, _ *host.Made) { protocol.ReplyEnqueued(c.reply, id) }
 
 func (c enqueuer) Refuse(code, message string, _ bool) {
 	protocol.ReplyError(c.reply, &protocol.Refusal{Code: code, Message: message})

@@ -65,6 +65,7 @@ func (h *handovers) apply(handover account.Handover) {
 		h.outcomes.Delete(handover.From, loop.Never)
 		h.puller.Forget(handover.From)
 		h.stats.Reset(handover.From)
+		h.reader.Kept().Erase() // a write that was being sent may have added to it
 	} else {
 		h.changeOwner(writes, handover.To)
 	}

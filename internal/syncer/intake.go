@@ -116,7 +116,8 @@ func (in *intake) newWrite(request host.Incoming, id queue.ID) *queue.Write {
 	}
 	in.accounts.Claim(w, route)
 	w.Key = w.Headers.Get(route.KeyHeader)
-	w.AppKey = w.Key != ""
+	w.AppKey, w.IsNew = w.Key != "", true
+	in.assignRole(w)
 	in.queue.Intern(w)
 	return w
 }
@@ -147,7 +148,7 @@ func (in *intake) store(a *arrival) {
 func (in *intake) inspect(a *arrival) {
 	w := a.write
 	draft := in.newDraft(w, w.Seq, a.body, w.Headers)
-	draft.Inspect(a.route.IDName(), func(reason inspect.Reason, problem *protocol.Refusal) {
+	draft.Inspect(in.idNameOf(w), func(reason inspect.Reason, problem *protocol.Refusal) {
 		if reason != "" && a.choice != inspect.Store {
 			in.mustNotStore(a, reason)
 			return
@@ -173,9 +174,15 @@ func (in *intake) stage(a *arrival, draft *body.Draft, problem *protocol.Refusal
 		return
 	}
 	draft.StageAllButLast(func(problem *protocol.Refusal) {
-		if problem != nil {
+		switch {
+		case problem != nil:
 			in.cannotStore(a, problem)
-		} else {
+		case a.write.Role != queue.Plain && a.write.Headers.Get("if-match") != "":
+			in.backlog.whenLoaded(func() {
+				in.reader.Rebase(a.write)
+				in.insert(a, draft)
+			})
+		default:
 			in.insert(a, draft)
 		}
 	})
@@ -209,7 +216,9 @@ func (in *intake) insert(a *arrival, draft *body.Draft) {
 			in.cannotStore(a, protocol.StorageFailed(err))
 			return
 		}
-		a.job.End()
+		if a.job.End(); w.Role != queue.Plain { // its answer is made of it
+			draft.Cache()
+		}
 		in.accept(w)
 		if !in.gate.Paused() {
 			in.prober.Recheck(a.route)

@@ -39,6 +39,7 @@ func (l *linker) link(w *queue.Write) {
 		unlock()
 		l.requeueOrFail(w, problem)
 		l.merger.coalesce(w)
+		l.canceller.consider(w)
 		l.callers.Review(w)
 	})
 }

@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/collection"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -62,6 +63,11 @@ func (m *merger) merge(w, survivor *queue.Write) {
 	m.settler.passOnVersion(w, w.Details().Version)
 	m.dropBody(w)
 	m.queue.Merge(w, survivor)
+	m.reader.Merged(survivor)
+	if id, _ := collection.WriteOfETag(survivor.Headers.Get("if-match")); id == w.ID {
+		survivor.Headers = withVersion(survivor.Headers, w.Headers.Get("if-match"))
+		m.journal.Save(survivor)
+	}
 	m.journal.Save(w)
 	// The survivor must not reach the server while the disk still has w as a write to send.
 	survivor.SavedBy = m.journal.Next()
@@ -110,7 +116,7 @@ func (m *merger) mergePatch(old, w *queue.Write) {
 func (m *merger) stageMerged(old, w *queue.Write, done func(*body.Draft)) {
 	m.bodies.LoadText(old, func(older []byte) {
 		m.bodies.LoadText(w, func(newer []byte) {
-			merged, ok := queue.MergePatches(older, newer)
+			merged, ok := queue.MergePatches(older, newer, old.IsMergePatch() && w.IsMergePatch())
 			if !ok {
 				done(nil)
 				return

@@ -5,10 +5,10 @@ import (
 	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
-	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/reader"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -41,17 +41,7 @@ func (c commands) discard(m host.Message) *protocol.Refusal {
 	case w.ID != target.ID && w.State.Waiting():
 		return wrongState(c.queue.Get(target.ID), "can only be discarded with the write that stands for it, "+w.ID.String())
 	default:
-		c.callers.Release(w, protocol.Waiting)
-		c.log(w, protocol.Discarded)
-		w.SetProblem(protocol.Discarded, "The app discarded it.")
-		c.reporter.Failed(w, c.queue.Group(w), protocol.Response{})
-		c.settler.passOnVersion(w, w.Details().Version)
-		c.cleanup.Drop(w)
-		c.delays.Discarded(w)
-		c.settler.remove(w, queue.Discarded, "")
-		if len(c.writes().All) == 0 {
-			c.reporter.SetLastError("")
-		}
+		c.settler.discard(w, "The app discarded it.")
 	}
 	c.journal.FlushFrees(protocol.Confirm(m.Reply))
 	return nil
@@ -69,13 +59,29 @@ func (c commands) confirm(m host.Message) *protocol.Refusal {
 	case w.State != queue.Failed || w.Details().Reason != protocol.Unconfirmed:
 		return wrongState(w, "only an unconfirmed write can be confirmed")
 	default:
-		c.log(w, "confirmed")
-		c.reporter.Delivered(w, c.queue.Group(w), protocol.NoResponse, fields.ServerID)
-		c.reporter.SetLastError("")
-		c.settler.remove(w, queue.Done, fields.ServerID)
+		c.withText(w, func(text []byte) {
+			if c.queue.Contains(w) && w.State == queue.Failed {
+				c.log(w, "confirmed")
+				c.settler.noteDelivery(w, text, new(host.Answer), fields.ServerID)
+				c.reporter.Delivered(w, c.queue.Group(w), protocol.NoResponse, fields.ServerID)
+				c.reporter.SetLastError("")
+				c.settler.remove(w, queue.Done, fields.ServerID)
+			}
+			c.journal.Flush(protocol.Confirm(m.Reply))
+		})
+		return nil
 	}
 	c.journal.Flush(protocol.Confirm(m.Reply))
 	return nil
+}
+
+// withText gives the body of a write if its collection has a use for it, and otherwise nil at once.
+func (c commands) withText(w *queue.Write, done func([]byte)) {
+	if w.Role != queue.Plain && reader.HasText(w) {
+		c.bodies.LoadText(w, done)
+	} else {
+		done(nil)
+	}
 }
 
 // A correction is what a RETRY_REQUEST makes of a write.
@@ -162,16 +168,20 @@ func (c commands) retryWithBody(w *queue.Write, correction correction, m host.Me
 			return
 		}
 		draft := c.newDraft(w, c.journal.NextSeq(), m.Body, correction.Headers)
-		draft.Inspect(cmp.Or(c.router.Of(w), new(config.Route)).IDName(), func(reason inspect.Reason, problem *protocol.Refusal) {
-			if reason != "" && correction.choice != inspect.Store {
-				problem = notStorable(reason)
-			}
-			if problem != nil {
-				finish(nil, problem)
-			} else {
-				draft.StageAll(func(problem *protocol.Refusal) { finish(draft, problem) })
-			}
-		})
+		c.stageCorrection(w, draft, correction.choice, func(problem *protocol.Refusal) { finish(draft, problem) })
+	})
+}
+
+func (c commands) stageCorrection(w *queue.Write, draft *body.Draft, choice inspect.Choice, done func(*protocol.Refusal)) {
+	draft.Inspect(c.idNameOf(w), func(reason inspect.Reason, problem *protocol.Refusal) {
+		if reason != "" && choice != inspect.Store {
+			problem = notStorable(reason)
+		}
+		if problem != nil {
+			done(problem)
+		} else {
+			draft.StageAll(done)
+		}
 	})
 }
 
@@ -192,6 +202,7 @@ func (c commands) correct(w *queue.Write, correction correction, draft *body.Dra
 		c.cleanup.Drop(w)
 		c.queue.SetURL(w, correction.url)
 	}
+	c.queue.Change(w, func() { c.assignRole(w) })
 	route, old := c.router.Of(w), w.Headers
 	c.accounts.Release(w)
 	w.Headers = correction.Headers

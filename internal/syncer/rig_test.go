@@ -207,12 +207,14 @@ type caller struct {
 	worker *fake.Worker
 }
 
-func (c caller) Present(done func(bool))              { c.worker.Later(1, func() { done(true) }) }
-func (c caller) Answer(answer *host.Answer)           { c.heard = fmt.Sprint(answer.Status) }
-func (c caller) Queued(id queue.ID, reason, _ string) { c.heard, c.id = "202 "+reason, id.String() }
-func (c caller) Heard(done func())                    { c.worker.Later(c.hookMs, done) }
-func (c caller) Stored(queue.ID)                      {}
-func (c caller) Refuse(code, _ string, _ bool)        { c.heard = code }
+func (c caller) Present(done func(bool))    { c.worker.Later(1, func() { done(true) }) }
+func (c caller) Answer(answer *host.Answer) { c.heard = fmt.Sprint(answer.Status) }
+func (c caller) Queued(id queue.ID, reason, _ string, _ *host.Made) {
+	c.heard, c.id = "202 "+reason, id.String()
+}
+func (c caller) Heard(done func())             { c.worker.Later(c.hookMs, done) }
+func (c caller) Stored(queue.ID)               {}
+func (c caller) Refuse(code, _ string, _ bool) { c.heard = code }
 
 // A reply is any reply, outcome or listed write.
 type reply struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/reader"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -31,7 +32,7 @@ func (s *settler) settle(a *attempt, v retry.Verdict, answer *host.Answer) {
 	s.callers.CheckPresent(w, func(direct bool) {
 		again := func() { s.settle(a, v, answer) }
 		// Others may need the id or the version in the answer, though its caller gets it too.
-		needed := v.Outcome == host.Done && (w.NeedsReceipt || a.route.ChainFrom != "" && s.queue.NextToResource(w) != nil)
+		needed := v.Outcome == host.Done && (w.NeedsReceipt || w.Role != queue.Plain || a.route.ChainFrom != "" && s.queue.NextToResource(w) != nil)
 		switch {
 		case !direct && a.awaited && v.Outcome == host.Done && a.upload == nil: // a queued write needs more evidence
 			s.sender.judge(a, answer, func(v retry.Verdict) { s.settle(a, v, answer) })
@@ -39,6 +40,11 @@ func (s *settler) settle(a *attempt, v retry.Verdict, answer *host.Answer) {
 			answer.Consume(again)
 		case needed && !answer.HasRead(host.MaxAnswerBytes):
 			answer.Peek(host.MaxAnswerBytes, again)
+		case needed && w.Role != queue.Plain && reader.HasText(w) && a.body != nil:
+			queue.Contents(a.body, func(text []byte, _ error) {
+				a.text, a.body = text, nil
+				again()
+			})
 		default:
 			s.conclude(a, v, answer, direct)
 		}
@@ -94,7 +100,9 @@ func (s *settler) keepRefused(a *attempt, v retry.Verdict, answer *host.Answer) 
 	case v.Unconfirmed:
 		reason = protocol.Unconfirmed
 	case v.Outcome == host.Conflict:
-		reason = protocol.Conflict
+		if reason = protocol.Conflict; w.Role > queue.Creates {
+			s.reader.Refused(w, answer)
+		}
 	case !v.MaybeApplied && !a.route.Cookie && (doubtful || a.credential.Anonymous(a.route)):
 		w.EditDetails().RetryOnToken = true
 		s.accounts.AwaitToken(w)
@@ -166,8 +174,8 @@ func (s *settler) deliver(a *attempt, answer *host.Answer, direct bool) {
 		s.remove(old, queue.Discarded, "")
 	}
 	serverID := ""
-	if !direct || w.NeedsReceipt {
-		serverID = a.serverID(answer)
+	if !direct || w.NeedsReceipt || w.Role != queue.Plain {
+		serverID = s.noteDelivery(w, a.text, answer, a.serverID(answer))
 	}
 	if !direct {
 		s.reporter.Delivered(w, s.queue.Group(w), a.keep(answer), serverID)
@@ -206,7 +214,7 @@ func (s *settler) passOnVersion(w *queue.Write, version string) {
 	if version == "" {
 		return
 	}
-	if next := s.queue.NextToResource(w); next != nil && !next.Attempted && next.State != queue.Running {
+	if next := s.queue.NextToResource(w); next != nil && !next.Attempted && next.State != queue.Running && s.mayChain(w, next) {
 		if chain.PassOn(w, next, version); next.State != queue.Storing {
 			s.journal.Save(next)
 		}
@@ -267,6 +275,21 @@ func (s *settler) renewKey(w *queue.Write, route *config.Route) {
 	})
 }
 
+// discard takes out a write that is not being sent, and tells the app why.
+func (s *settler) discard(w *queue.Write, words string) {
+	s.callers.Release(w, protocol.Waiting)
+	s.log(w, protocol.Discarded)
+	w.SetProblem(protocol.Discarded, words)
+	s.reporter.Failed(w, s.queue.Group(w), protocol.Response{})
+	s.passOnVersion(w, w.Details().Version)
+	s.cleanup.Drop(w)
+	s.delays.Discarded(w)
+	s.remove(w, queue.Discarded, "")
+	if len(s.writes().All) == 0 {
+		s.reporter.SetLastError("")
+	}
+}
+
 // remove takes a write out of the outbox, and leaves a receipt for each id that it stood for.
 func (s *settler) remove(w *queue.Write, state queue.State, serverID string) {
 	for _, member := range s.queue.Group(w) {
@@ -284,6 +307,7 @@ func (s *settler) forget(w *queue.Write, state queue.State, serverID string) {
 		s.deleteRows(member)
 		if member.NeedsReceipt && member.URL != "" { // a damaged record has no URL
 			receipt := member.Receipt(state, serverID, s.loop.Now())
+			receipt.EditDetails().Version = versionLeftBy(w, state)
 			s.receipts.Save(receipt)
 			s.linker.parentLeft(receipt)
 		}
@@ -293,6 +317,7 @@ func (s *settler) forget(w *queue.Write, state queue.State, serverID string) {
 func (s *settler) deleteRows(w *queue.Write) {
 	s.journal.Remove(w)
 	s.bodies.Remove(w)
+	s.reader.Forget(w)
 	s.accounts.Release(w)
 	if w.State.Stuck() {
 		s.journal.Free(queue.DeleteOne(queue.Responses, queue.Key(w.Seq)))

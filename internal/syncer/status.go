@@ -17,6 +17,9 @@ type status struct {
 	syncs        []func(workRemains bool)
 	registered   bool  // for Background Sync
 	registeredAt int64 // steady
+
+	toldUnsent, unsent bool // as the host was last told
+	collectionsVersion int64
 }
 
 // waitingFor is what holds up the oldest lane that is held up, and when any is next tried.
@@ -57,7 +60,15 @@ func (s *status) endStep(busy bool) {
 		s.reporter.EndStep(busy, nil)
 		return
 	}
+	if unsent := s.queue.RecordWrites > 0; !s.toldUnsent || unsent != s.unsent {
+		s.toldUnsent, s.unsent = true, unsent
+		s.host.SetUnsent(unsent)
+	}
 	s.reporter.EndStep(busy, func() string {
+		if version := s.queue.RecordVersion + s.reader.Kept().Version(); version != s.collectionsVersion && s.config.HasCollections() {
+			s.collectionsVersion = version
+			s.reporter.Announce(s.accounts.Owner(), protocol.CollectionsChanged)
+		}
 		if !s.registered && s.hasSendableWork() {
 			s.registered, s.registeredAt = true, s.loop.Steady()
 			s.host.RequestSync()

@@ -3,6 +3,7 @@ package syncer
 import (
 	"slices"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/collection"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
@@ -21,7 +22,8 @@ func (in *intake) cannotStore(a *arrival, problem *protocol.Refusal) {
 	in.lookForTemporaryIDs(w, func(found bool) {
 		// With another user signed in, it could go out with that user's cookies or token.
 		authorLeft := (a.route.Cookie || w.Bare) && w.Owner != in.accounts.Owner() || in.accounts.WillHandOver(w)
-		if found || authorLeft || in.wouldPassQueuedWrite(w) {
+		_, temporaryETag := collection.WriteOfETag(w.Headers.Get("if-match"))
+		if found || temporaryETag || authorLeft || in.wouldPassQueuedWrite(w) {
 			in.refuse(a, problem)
 		} else {
 			in.sendUnstored(a, problem)
@@ -64,7 +66,9 @@ func (in *intake) mustNotStore(a *arrival, reason inspect.Reason) {
 	}
 	request := in.asMade(a)
 	in.withdraw(a)
+	in.forgetReadsAt(request.URL, nil)
 	in.loop.Send(request, func(answer *host.Answer) {
+		in.forgetReadsAt(request.URL, answer)
 		in.prober.SawAnswer(a.route, answer)
 		a.fetch.Caller.Answer(answer)
 	})

@@ -2,7 +2,10 @@
 
 import type {
   ChangesPulled,
+  CollectionView,
+  Conflict,
   Correction,
+  JsonRecord,
   ListedWrite,
   ListOptions,
   NewWrite,
@@ -10,6 +13,7 @@ import type {
   QueueStatus,
   RequestSynced,
   RequestSyncFailed,
+  Resolution,
   ServerId,
   Settings,
   Stats,
@@ -23,6 +27,7 @@ import { getStatus, on, onStatus, onTokenNeeded, receive, type TokenHandler, typ
 import { takeControl } from './register.js';
 import { protectSlices } from './slices.js';
 import { startWaking, wake } from './wake.js';
+import { watch } from './watch.js';
 
 export type * from '../protocol/index.js';
 export type { ClientErrorCode, OutboxError } from './errors.js';
@@ -48,6 +53,12 @@ export interface SwManager {
   /** Says that an `unconfirmed` write has arrived. Writes that hold its temporary id need the server's. */
   confirmRequest(id: string, found?: { serverId?: ServerId }): Promise<void>;
   discardRequest(id: string): Promise<void>;
+  /** Gives the answer of a collection's list or record, now and on every change, with each record's state. */
+  watch<T = JsonRecord>(url: string | URL, listener: (view: CollectionView<T>) => void): Unsubscribe;
+  /** The versions of the record that a failed or conflicting write is to. */
+  getConflict<T = JsonRecord>(id: string): Promise<Conflict<T>>;
+  /** Settles all of that record's writes at once. */
+  resolveConflict<T = JsonRecord>(id: string, choice: Resolution<T>): Promise<void>;
   getOutcomes(limit?: number): Promise<Outcome[]>;
   /** Prunes the outcomes up to and including that `seq`. */
   ackOutcomes(upTo: number): Promise<void>;
@@ -105,6 +116,11 @@ export const swManager: SwManager = {
   retryRequest: async (id, correction) => void (await ask('RETRY_REQUEST', withAbsoluteUrl({ ...correction, id }))),
   confirmRequest: async (id, found) => void (await ask('CONFIRM_REQUEST', { ...found, id })),
   discardRequest: async (id) => void (await ask('DISCARD_REQUEST', { id })),
+  async getConflict<T>(id: string) {
+    const { type: _, ...conflict } = await ask('GET_CONFLICT', { id });
+    return conflict as Conflict<T>;
+  },
+  resolveConflict: async (id, choice) => void (await ask('RESOLVE_CONFLICT', { id, choice: choice as Resolution })),
   getOutcomes: async (limit) => (await ask('GET_OUTCOMES', { limit })).outcomes,
   ackOutcomes: async (upTo) => void (await ask('ACK_OUTCOMES', { upTo })),
   setSettings: async (settings) => void (await ask('SET_SETTINGS', settings)),
@@ -112,6 +128,7 @@ export const swManager: SwManager = {
   persist: async () => !!(await navigator.storage?.persist?.()),
   getStatus,
   wake,
+  watch,
   consume,
   onStatus,
   onTokenNeeded,

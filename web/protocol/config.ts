@@ -1,5 +1,6 @@
 /** The argument of `Outbox.start`. */
 
+import type { JsonRecord } from './collections.js';
 import type { FreshToken } from './events.js';
 import type { AttemptOutcome, Json, ListedWrite, WriteMethod } from './write.js';
 
@@ -20,6 +21,24 @@ export interface Target {
   url: URL;
   method: WriteMethod;
   headers: Headers;
+}
+
+/** GET lists, POST creates, and `path/<id>` is a record. All but `path` and `ids` are JSON Pointers or a hook. */
+export interface Collection {
+  /** Under the route's prefix. A segment such as `:site` stands for any. */
+  path: string;
+  /** Where a record has its id. Default '/id'. */
+  id?: string;
+  /** Where a list's answer has its array. Default: the answer itself, or its `data`, `items` or `results`. */
+  list?: string;
+  /** Where a list's answer has its total. Default: `X-Total-Count`, `total`, `count` and the like. */
+  total?: string;
+  /** Where a record's answer has the record. Default: the answer itself, or its `data`. */
+  record?: string;
+  /** Who chooses a new record's id. Default 'server'. */
+  ids?: 'server' | 'client';
+  /** Whether a changed record belongs in the list at a URL. Default: each query parameter that names a field must equal it. */
+  matches?: (record: JsonRecord, url: URL) => boolean;
 }
 
 export interface Route {
@@ -58,6 +77,8 @@ export interface Route {
   chain?: 'etag' | { from: string; to: string };
   /** Sends each POST as a resumable upload. */
   upload?: { protocol: 'tus'; chunkBytes?: number };
+  /** Lets the app read these offline, with its undelivered writes applied. */
+  collections?: (string | Collection)[];
   /** Changes the headers of each attempt. */
   beforeSend?: (headers: Headers, write: ListedWrite) => Awaitable<void>;
   /** Overrules the outcome table. Return nothing for the default. */
@@ -78,6 +99,8 @@ export interface Pull {
   read: (response: Response) => Awaitable<PulledPage>;
   /** Default 10000. */
   intervalMs?: number;
+  /** The collection that takes in the changes, in place of the app. Each is a record, and is gone if it has `deleted: true`. */
+  collection?: string;
 }
 
 export interface Config {

@@ -86,8 +86,13 @@ export interface ChangesPulled {
   hasMore: boolean;
 }
 
+/** The answer of some collection may have changed. */
+export interface CollectionsChanged {
+  type: 'COLLECTIONS_CHANGED';
+}
+
 export type OutboxEvent =
-  RequestSynced | RequestSyncFailed | SyncComplete | QueueStatus | UploadProgress | ChangesPulled;
+  CollectionsChanged | RequestSynced | RequestSyncFailed | SyncComplete | QueueStatus | UploadProgress | ChangesPulled;
 
 /** A final event, stored until the app acknowledges it. */
 export type Outcome = RequestSynced | (RequestSyncFailed & { seq: number; willRetry: false }) | ChangesPulled;

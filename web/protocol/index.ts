@@ -1,3 +1,4 @@
+export type * from './collections.js';
 export type * from './config.js';
 export type * from './events.js';
 export type * from './messages.js';

@@ -1,5 +1,6 @@
 /** What a page may ask of the worker, and what comes back. */
 
+import type { CollectionView, Conflict, Resolution } from './collections.js';
 import type { RetryPolicy } from './config.js';
 import type { Outcome, QueueStatus, SyncComplete } from './events.js';
 import type {
@@ -104,6 +105,10 @@ export interface Exchanges {
   RETRY_REQUEST: { fields: { id: string } & Correction; reply: Ok };
   CONFIRM_REQUEST: { fields: { id: string; serverId?: ServerId }; reply: Ok };
   DISCARD_REQUEST: { fields: { id: string }; reply: Ok };
+  /** With `fresh` the outbox asks the server first. */
+  READ_COLLECTION: { fields: { url: string; fresh?: boolean }; reply: { type: 'COLLECTION' } & CollectionView };
+  GET_CONFLICT: { fields: { id: string }; reply: { type: 'CONFLICT' } & Conflict };
+  RESOLVE_CONFLICT: { fields: { id: string; choice: Resolution }; reply: Ok };
   GET_OUTCOMES: { fields: { limit?: number }; reply: { type: 'OUTCOMES'; outcomes: Outcome[] } };
   ACK_OUTCOMES: { fields: { upTo: number }; reply: Ok };
   GET_STATUS: { fields: NoFields; reply: QueueStatus };

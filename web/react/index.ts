@@ -1,12 +1,13 @@
 'use client';
 
-/** The outbox for React: a hook and the indicator. */
+/** The outbox for React: hooks and the indicator. */
 
 import { createElement, type HTMLAttributes, type ReactElement, useCallback, useSyncExternalStore } from 'react';
 import '../element/index.js';
 import type { IndicatorStrings, SyncQueueIndicatorElement } from '../element/index.js';
 import { getSnapshot, initial, type SyncStatus, subscribe } from './store.js';
 
+export { type UsedCollection, useCollection } from './collection.js';
 export type { SyncStatus };
 
 export function useSyncStatus(): SyncStatus {

@@ -13,6 +13,9 @@ export interface Glue {
   failed(code: RefusalCode, message: string): void;
 
   wakeIn(ms: number): void;
+  tick(): number;
+  /** Takes the record as JSON. */
+  matches(route: number, collection: number, record: string, url: string): boolean;
   routeOf(url: string, method: string): number;
   /** Takes an `Outgoing` as JSON. The ticket comes back with `Inputs.answer`. */
   send(ticket: number, request: string, body: Bytes | null, bodyOf?: CaughtWrite): void;
@@ -21,6 +24,7 @@ export interface Glue {
   announce(events: string): void;
   anyPage(): Promise<boolean>;
   setBusy(busy: boolean): void;
+  setUnsent(unsent: boolean): void;
   requestSync(): void;
   log(line: string): void;
   warn(line: string): void;
@@ -30,6 +34,7 @@ export interface Glue {
 export interface Inputs {
   /** With no `body`, Go waits for the call's. */
   write(call: CaughtWrite, description: string, body?: ArrayBuffer | Blob | null): void;
+  read(call: CaughtRead, description: string): void;
   answer(ticket: number, ...exchanged: Exchanged): void;
   message(call: PageMessage, description: string): void;
   sync(call: SyncCall): void;
@@ -63,7 +68,17 @@ export interface CaughtWrite extends Call {
   answer(unread: Unread | undefined, shared: boolean): void;
   refuse(code: RefusalCode, message: string, maybeApplied: boolean): void;
   stored(id: string): void;
-  queued(id: string, reason: QueuedReason, hookInput: string): void;
+  queued(id: string, reason: QueuedReason, hookInput: string, made?: Made): void;
+}
+
+/** An answer that Go has made. Its headers are JSON. */
+export type Made = [status: number, headers: string, body: Bytes | null];
+
+export interface CaughtRead extends Call {
+  /** Gives an `Answer` as JSON, and its body if that is JSON. */
+  fetch(url: string): Promise<[answer: string, body: ArrayBuffer | undefined]>;
+  passOn(): void;
+  respond(...made: Made): void;
 }
 
 export interface PageMessage extends Call {

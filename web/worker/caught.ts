@@ -2,7 +2,7 @@
 
 import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
 import { copyRequest, headerLines, readBody, withBody } from './bodies.js';
-import type { CaughtWrite, EngineFailure, HookInput, Inputs, Unread } from './bridge.js';
+import type { CaughtWrite, EngineFailure, HookInput, Inputs, Made, Unread } from './bridge.js';
 import { isWebKit, within, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
 import { unstoredHeaders } from './unstored.js';
@@ -42,7 +42,7 @@ let workerId: string | undefined;
  * After a stop, the engine takes the same request from the same page for a second dispatch. WebKit makes none, so
  * there that would swallow a new write. Each run of its worker gives the page a new name, which matches nothing.
  */
-function pageName(clientId: string): string {
+export function pageName(clientId: string): string {
   workerId ??= isWebKit() ? `/${crypto.randomUUID()}` : '';
   return clientId && clientId + workerId;
 }
@@ -84,6 +84,9 @@ const accepted = (id: string, reason: QueuedReason): Response =>
     status: 202,
     headers: { 'content-type': 'application/json', 'outbox-queued': id },
   });
+
+const madeResponse = ([status, headers, body]: Made, id: string): Response =>
+  new Response(body, { status, headers: { ...JSON.parse(headers), 'outbox-queued': id } });
 
 export class Caught implements CaughtWrite {
   readonly response: Promise<Response>;
@@ -132,9 +135,9 @@ export class Caught implements CaughtWrite {
     this.end((shared ? unread?.response.clone() : unread?.response) ?? Response.error());
   }
 
-  queued(id: string, reason: QueuedReason, hookInput: string): void {
+  queued(id: string, reason: QueuedReason, hookInput: string, made?: Made): void {
     const { queuedResponse } = this.route;
-    const plain = () => accepted(id, reason);
+    const plain = () => (made ? madeResponse(made, id) : accepted(id, reason));
     if (!queuedResponse || !hookInput) {
       this.end(plain());
       return;

@@ -1,6 +1,6 @@
 /** Checks the config. It is done here and not in Go because a mistake must throw at once. */
 
-import type { Config, Route } from '../protocol/index.js';
+import type { Collection, Config, Route } from '../protocol/index.js';
 import { messageOf, parseUrl, worker } from './platform.js';
 
 /** Throws, naming the key, unless the value is right. */
@@ -53,6 +53,39 @@ const whole = (least: number) =>
 const pointer = is("a JSON Pointer, such as '/id'", (value) => isText(value) && value.startsWith('/'));
 const prefixWanted = "a path such as '/api/' or a URL that starts with https://, with no *, ? or #";
 
+const collectionPath = is(
+  "a path under the prefix, such as 'notes' or 'sites/:site/visits', that does not end in a :name",
+  (value) => isText(value) && !/[*?#{}]|\/\/|(^|\/)(\.\.?(\/|$)|:[^/]*\/?$)|^\/$/.test(value.trim()),
+);
+
+const collectionKeys = object(
+  {
+    path: collectionPath,
+    id: pointer,
+    list: pointer,
+    total: pointer,
+    record: pointer,
+    ids: is("'server' or 'client'", (value) => value === 'server' || value === 'client'),
+    matches: hook,
+  },
+  ['path'],
+);
+
+/** Without slashes at its ends, and encoded as in a URL. */
+export function pathOfCollection(entry: string | Collection): string {
+  const path = (typeof entry === 'string' ? entry : entry.path).trim().replace(/^\/|\/$/g, '');
+  return absolute(`/${path}`).pathname.slice(1);
+}
+
+function checkCollections(value: unknown, key: string): void {
+  if (!Array.isArray(value)) fail(key, "must be an array such as ['notes']");
+  for (const [i, entry] of value.entries()) {
+    (isRecord(entry) ? collectionKeys : collectionPath)(entry, `${key}[${i}]`);
+    const path = pathOfCollection(entry);
+    if (value.findIndex((other) => pathOfCollection(other) === path) < i) fail(`${key}[${i}]`, `repeats '${path}'`);
+  }
+}
+
 const routeKeys = object(
   {
     prefix: is(prefixWanted, isPrefix),
@@ -80,6 +113,7 @@ const routeKeys = object(
       else if (value !== 'etag' && value !== false) fail(key, "must be 'etag' or {from, to}");
     },
     upload: object({ protocol: is("'tus'", (value) => value === 'tus'), chunkBytes: whole(1) }, ['protocol']),
+    collections: checkCollections,
     beforeSend: hook,
     classify: hook,
     queuedResponse: hook,
@@ -94,6 +128,13 @@ function checkRoutes(value: unknown, key: string): void {
   const origins = routes.map((route) => absolute(route.prefix).origin);
   for (const [i, route] of routes.entries()) {
     const name = `${key}[${i}]`;
+    const prefix = absolute(route.prefix).pathname.replace(/\/?$/, '/');
+    for (const [j, entry] of (route.collections ?? []).entries()) {
+      const path = `/${pathOfCollection(entry)}`;
+      if (prefix !== '/' && path.startsWith(prefix)) {
+        fail(`${name}.collections[${j}]`, `must be relative to the prefix, as in '${path.slice(prefix.length)}'`);
+      }
+    }
     if (route.auth === undefined && new Set(origins).size > 1) {
       fail(`${name}.auth`, 'must be stated when routes span origins, so that the token goes only where you mean it to');
     }
@@ -115,7 +156,7 @@ const configKeys = object(
     concurrency: whole(1),
     refreshToken: hook,
     currentAccount: hook,
-    pull: object({ url: hook, read: hook, intervalMs: whole(1) }, ['url', 'read']),
+    pull: object({ url: hook, read: hook, intervalMs: whole(1), collection: collectionPath }, ['url', 'read']),
     debug: flag,
   },
   ['routes'],
@@ -124,6 +165,7 @@ const configKeys = object(
 export function checkConfig(config: unknown): asserts config is Config {
   try {
     configKeys(config, '');
+    pullCollectionUrl(config as Config);
   } catch (error) {
     throw new TypeError(`Outbox.start: ${messageOf(error)}`);
   }
@@ -134,6 +176,14 @@ export function checkRetrySetting(value: unknown): void {
   if (value !== undefined && value !== null) retry(value, 'retry');
 }
 
+function pullCollectionUrl({ pull, routes }: Config): string | undefined {
+  if (pull?.collection === undefined) return undefined;
+  const path = pathOfCollection(pull.collection);
+  const route = routes.find(({ collections }) => collections?.some((entry) => pathOfCollection(entry) === path));
+  if (!route || /(^|\/):/.test(path)) fail('pull.collection', "must be one of a route's collections, with no :name");
+  return `${absolute(route.prefix).href.replace(/\/$/, '')}/${path}`;
+}
+
 /** The config as Go reads it: URLs are absolute, and each function is `true`. */
 export function configForEngine(config: Config): string {
   const routes = config.routes.map((route) => ({
@@ -141,8 +191,13 @@ export function configForEngine(config: Config): string {
     prefix: absolute(route.prefix).href,
     sameOrigin: absolute(route.prefix).origin === worker.location.origin,
     loginUrl: route.loginUrl && absolute(route.loginUrl, baseOf(route)).href,
+    collections: route.collections?.map((entry) => ({
+      ...(typeof entry === 'object' && entry),
+      path: pathOfCollection(entry),
+    })),
   }));
-  return JSON.stringify({ ...config, routes }, (_, value) => isFunction(value) || value);
+  const pull = config.pull && { ...config.pull, collection: pullCollectionUrl(config) };
+  return JSON.stringify({ ...config, routes, pull }, (_, value) => isFunction(value) || value);
 }
 
 /** What a route's own paths are relative to. */

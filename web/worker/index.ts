@@ -9,6 +9,7 @@ import { ModuleCache } from './module.js';
 import { isSurelyActive, onLifecycleEvent } from './ownership.js';
 import { announceInstallFailure } from './pages.js';
 import { messageOf, type SyncEvent, worker } from './platform.js';
+import { catchRead } from './reads.js';
 import { Routes } from './routes.js';
 import { services, syncTag } from './services.js';
 import { Supervisor } from './supervisor.js';
@@ -49,6 +50,12 @@ export function start(config: Config): void {
   worker.addEventListener('message', (event) => onMessage(event, routes, supervisor));
   worker.addEventListener('sync', (event) => event.tag === syncTag && event.waitUntil(sync(event, supervisor)));
   worker.addEventListener('fetch', (event) => {
+    const read = catchRead(event, routes);
+    if (read) {
+      event.respondWith(read.response);
+      event.waitUntil(read.run(supervisor));
+      return;
+    }
     const write = catchWrite(event, routes);
     if (!write) return;
     event.respondWith(write.response);

@@ -20,6 +20,9 @@ const knownTypes: Record<MessageType, true> = {
   RETRY_REQUEST: true,
   CONFIRM_REQUEST: true,
   DISCARD_REQUEST: true,
+  READ_COLLECTION: true,
+  GET_CONFLICT: true,
+  RESOLVE_CONFLICT: true,
   GET_OUTCOMES: true,
   ACK_OUTCOMES: true,
   GET_STATUS: true,
@@ -36,6 +39,7 @@ const changing: MessageType[] = [
   'RETRY_REQUEST',
   'CONFIRM_REQUEST',
   'DISCARD_REQUEST',
+  'RESOLVE_CONFLICT',
   'ACK_OUTCOMES',
   'SET_SETTINGS',
 ];
@@ -99,7 +103,7 @@ class Message implements PageMessage {
     // A claim goes to the engine as a WAKE, so that its reply proves that the engine is running.
     this.payload = { type: type === 'OUTBOX_CLAIM' ? 'WAKE' : type, fields, bodyType };
     if (type === 'SET_SETTINGS') checkRetrySetting(fields.retry);
-    if (type === 'RETRY_REQUEST' && fields.url !== undefined) {
+    if (type === 'READ_COLLECTION' || (type === 'RETRY_REQUEST' && fields.url !== undefined)) {
       this.payload.url = urlOf(fields, source)?.href;
       if (!this.payload.url) throw new TypeError('url must be a URL');
     }

@@ -44,3 +44,8 @@ export function parseUrl(text: string, base?: string): URL | undefined {
     return undefined;
   }
 }
+
+let ticks = 0;
+
+/** Orders the start of a read, which the glue sees, among the deliveries, which Go sees. */
+export const tick = (): number => ++ticks;

@@ -1,21 +1,24 @@
 /** Matches requests to routes. It is done here and not in Go because `respondWith` cannot wait. */
 
 import type { Route, Target, WriteMethod } from '../protocol/index.js';
-import { absolute, baseOf } from './config.js';
+import { absolute, baseOf, pathOfCollection } from './config.js';
 
 export const isWriteMethod = (method: string): method is WriteMethod => /^(POST|PUT|PATCH|DELETE)$/.test(method);
 
 const pathOf = (url: URL): string => `${url.origin}${url.pathname.replace(/\/?$/, '/')}`;
 
 export class Routes {
-  private readonly entries: { route: Route; prefix: string; excluded: string[] }[];
+  readonly hasCollections: boolean;
+  private readonly entries: { route: Route; prefix: string; excluded: string[]; collections: string[][] }[];
 
   constructor(routes: Route[]) {
     this.entries = routes.map((route) => ({
       route,
       prefix: pathOf(absolute(route.prefix)),
       excluded: Array.isArray(route.exclude) ? route.exclude.map((path) => pathOf(absolute(path, baseOf(route)))) : [],
+      collections: (route.collections ?? []).map((entry) => pathOfCollection(entry).split('/')),
     }));
+    this.hasCollections = this.entries.some(({ collections }) => collections.length > 0);
   }
 
   /**
@@ -33,6 +36,19 @@ export class Routes {
       longerThan = prefix.length;
     }
     return -1;
+  }
+
+  /** The index of the route that has a list or a record at a URL, or -1. */
+  matchCollection(url: URL): number {
+    const index = this.match(url);
+    const entry = this.entries[index];
+    const path = pathOf(url);
+    if (!entry || entry.excluded.some((other) => path.startsWith(other))) return -1;
+    const segments = path.slice(entry.prefix.length, -1).split('/');
+    const fits = (pattern: string[]) =>
+      [0, 1].includes(segments.length - pattern.length) &&
+      pattern.every((want, i) => want.startsWith(':') || want === segments[i]);
+    return entry.collections.some(fits) ? index : -1;
   }
 
   at(index: number): Route | undefined {

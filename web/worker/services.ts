@@ -6,12 +6,12 @@ import { absolute, configForEngine } from './config.js';
 import { exchange } from './exchange.js';
 import type { Services } from './instance.js';
 import { announce, anyPage, tokenFromPage } from './pages.js';
-import { parseUrl, storageName, within, worker } from './platform.js';
+import { parseUrl, storageName, tick, within, worker } from './platform.js';
 import type { Routes } from './routes.js';
 
 export const syncTag = 'wasm-outbox';
 
-export function services(config: Config, routes: Routes): Omit<Services, 'setBusy'> {
+export function services(config: Config, routes: Routes): Omit<Services, 'setBusy' | 'setUnsent'> {
   const questions: Record<Parameters<Glue['ask']>[0], (argument: Json) => unknown> = {
     refreshToken: async (account) => (await tokenFromPage(account as string | null)) || config.refreshToken?.(),
     currentAccount: () => config.currentAccount?.(),
@@ -20,6 +20,16 @@ export function services(config: Config, routes: Routes): Omit<Services, 'setBus
   return {
     config: configForEngine(config),
     database: storageName(),
+    tick,
+    matches(route, collection, record, url) {
+      const entry = routes.at(route)?.collections?.[collection];
+      try {
+        return typeof entry === 'object' && !!entry.matches?.(JSON.parse(record), new URL(url));
+      } catch (error) {
+        console.error('wasm-outbox: the matches hook threw', error);
+        return true; // an unsent record must not seem lost
+      }
+    },
     routeOf(text, method) {
       const url = parseUrl(text);
       return url ? routes.match(url, (method as WriteMethod) || undefined) : -1;

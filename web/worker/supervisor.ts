@@ -16,6 +16,9 @@ const healthyAfterMs = 10_000;
 const maxEventMs = 150_000;
 
 export class Supervisor {
+  /** Whether any write to a collection is stored. Undefined until an engine has said. */
+  unsent?: boolean;
+  unsentChanges = 0;
   /** Every call that has not been answered, and whether an engine has had it. */
   private readonly calls = new Map<Call, boolean>();
   /** Calls that were answered with no engine, and that the next one must still get. */
@@ -33,7 +36,7 @@ export class Supervisor {
 
   constructor(
     private readonly module: ModuleCache,
-    services: Omit<Services, 'setBusy'>,
+    services: Omit<Services, 'setBusy' | 'setUnsent'>,
   ) {
     this.services = {
       ...services,
@@ -41,7 +44,15 @@ export class Supervisor {
         this.busy = busy;
         this.checkRest();
       },
+      setUnsent: (unsent) => {
+        this.unsent = unsent;
+        this.unsentChanges++;
+      },
     };
+  }
+
+  get isRunning(): boolean {
+    return this.inputs !== undefined;
   }
 
   get memoryBytes(): number {
@@ -133,7 +144,7 @@ export class Supervisor {
   }
 
   private forget(): void {
-    this.instance = this.inputs = this.held = undefined;
+    this.instance = this.inputs = this.held = this.unsent = undefined;
     this.services.setBusy(false);
   }
 

@@ -4,13 +4,7 @@
  */
 
 import type { Route, SetToken } from '../protocol/index.js';
-import { storageName, within } from './platform.js';
-
-/** The newest format whose rows this file can read. */
-const knownVersion = 1;
-/** An open that is blocked behind a deletion never ends. */
-const openMs = 1000;
-const temporaryId = /-0b0c[\da-f]{8}/i;
+import { holdsTemporaryId, knownVersion, note, result, withDatabase } from './database.js';
 
 interface Credentials {
   authorization?: string;
@@ -28,14 +22,15 @@ export async function unstoredHeaders(
   body: ArrayBuffer | Blob | null,
   route: Route,
 ): Promise<Headers | undefined> {
-  const text = request.url + (body instanceof ArrayBuffer ? new TextDecoder().decode(body) : '');
+  const text =
+    request.url + request.headers.get('if-match') + (body instanceof ArrayBuffer ? new TextDecoder().decode(body) : '');
   const stored = await withDatabase(async (database) => ({
     // If the queue cannot be read, nobody knows what this write would pass.
     held: database.version > knownVersion || (await isHeld(database, request.url).catch(() => true)),
     credentials:
       database.version > knownVersion ? {} : await note<Credentials>(database, 'credentials').catch(() => undefined),
   }));
-  if (stored?.held || temporaryId.test(text)) return undefined;
+  if (stored?.held || holdsTemporaryId(text)) return undefined;
 
   // A token that the engine only saw in another request's header is not for this one.
   const { authorization, headers: lines = '' } = latest ?? (stored?.credentials?.given ? stored.credentials : {});
@@ -59,11 +54,13 @@ export async function replaceToken({ token, account, headers = {} }: SetToken): 
     const session = await note<{ owner?: number; accounts?: { name?: string; owner?: number }[] }>(database, 'session');
     const current = session.accounts?.find(({ owner }) => owner === session.owner)?.name;
     const leaves = token === null || (account !== undefined && `${account}` !== current);
-    const transaction = database.transaction('notes', 'readwrite', { durability: 'strict' });
+    const stores = ['notes', 'kept'].filter((name) => database.objectStoreNames.contains(name));
+    const transaction = database.transaction(stores, 'readwrite', { durability: 'strict' });
     const notes = transaction.objectStore('notes');
     notes.delete('credentials');
     if (leaves) notes.delete('signedIn');
     if (token === null) notes.delete('tokens');
+    if (token === null && stores.includes('kept')) transaction.objectStore('kept').clear();
     await new Promise((resolve) => {
       transaction.oncomplete = transaction.onabort = resolve;
     });
@@ -81,30 +78,4 @@ async function isHeld(database: IDBDatabase, url: string): Promise<boolean> {
   const member = `"url":${JSON.stringify(url.replace(/\/?(#.*)?$/, '')).slice(0, -1)}`;
   const isTo = (record: string) => record.includes(`${member}"`) || record.includes(`${member}/"`);
   return records.map(String).some((record) => isTo(record) && !record.includes('"state":"failed"'));
-}
-
-const note = async <T>(database: IDBDatabase, name: string): Promise<T> =>
-  JSON.parse((await result(database.transaction('notes').objectStore('notes').get(name))) ?? '{}');
-
-/** Undefined if there is no database, or it cannot be read. */
-async function withDatabase<T>(use: (database: IDBDatabase) => Promise<T>): Promise<T | undefined> {
-  try {
-    const request = indexedDB.open(storageName());
-    request.onupgradeneeded = () => request.transaction?.abort();
-    const opened = result(request).then((database) => {
-      database.onversionchange = () => database.close();
-      return database;
-    });
-    const database = await within(openMs, () => opened);
-    return await use(database).finally(() => database.close());
-  } catch {
-    return undefined;
-  }
-}
-
-function result<T>(request: IDBRequest<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    request.onsuccess = () => resolve(request.result);
-    request.onerror = () => reject(request.error);
-  });
 }

@@ -60,8 +60,12 @@ func (c caller) Answer(answer *host.Answer) {
 	c.call.Call("answer", answer.Response, answer.Shared)
 }
 
-func (c caller) Queued(id queue.ID, reason, hookInput string) {
-	c.call.Call("queued", id.String(), reason, hookInput)
+func (c caller) Queued(id queue.ID, reason, hookInput string, made *host.Made) {
+	if made == nil {
+		c.call.Call("queued", id.String(), reason, hookInput)
+	} else {
+		c.call.Call("queued", id.String(), reason, hookInput, []any{made.Status, made.Headers.JSON(), jsbytes.Value(made.Body)})
+	}
 }
 
 func (c caller) Heard(done func()) {

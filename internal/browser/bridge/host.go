@@ -4,6 +4,7 @@
 package bridge
 
 import (
+	"cmp"
 	"errors"
 	"math/rand/v2"
 	"syscall/js"
@@ -40,6 +41,9 @@ func (h *Host) Now() (wall, steady int64) {
 
 func (h *Host) WakeIn(ms int64)                      { h.glue.Call("wakeIn", ms) }
 func (h *Host) Random() float64                      { return rand.Float64() }
+func (h *Host) Tick() int64                          { return int64(h.glue.Call("tick").Float()) }
+func (h *Host) Bytes(bytes []byte) queue.Chunk       { return jsbytes.Copy(bytes) }
+func (h *Host) SetUnsent(unsent bool)                { h.glue.Call("setUnsent", unsent) }
 func (h *Host) NewID() queue.ID                      { return uuid.New() }
 func (h *Host) Text(text string) queue.Chunk         { return jsbytes.OfText(text) }
 func (h *Host) Join(parts []queue.Bytes) queue.Bytes { return jsbytes.Join(parts) }
@@ -49,6 +53,10 @@ func (h *Host) SetBusy(busy bool)                    { h.glue.Call("setBusy", bu
 func (h *Host) RequestSync()                         { h.glue.Call("requestSync") }
 func (h *Host) Warn(line string)                     { h.glue.Call("warn", line) }
 func (h *Host) Log(line string)                      { h.glue.Call("log", line) }
+
+func (h *Host) Matches(route, collection int, record, url string) bool {
+	return h.glue.Call("matches", route, collection, record, url).Bool()
+}
 
 func (h *Host) AnyPage(done func(bool)) { awaitBool(h.glue.Call("anyPage"), done) }
 
@@ -70,7 +78,7 @@ func (h *Host) Ask(hook host.Hook, argument string, timeoutMs int64, done func(s
 func (h *Host) Send(r host.Request, done func(*host.Answer)) (abort func()) {
 	request := new(jsontext.Object).Str("method", r.Method).Str("url", r.URL).Raw("headers", r.Headers.JSON()).
 		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("hookInput", r.HookInput).
-		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull).Bool("patient", r.Patient).Int("readBytes", host.MaxAnswerBytes)
+		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull).Bool("patient", r.Patient).Int("readBytes", cmp.Or(r.ReadBytes, host.MaxAnswerBytes))
 	h.tickets++
 	h.sent[h.tickets] = done
 	bodyOf, _ := r.BodyOf.(caller)
@@ -81,8 +89,8 @@ func (h *Host) Send(r host.Request, done func(*host.Answer)) (abort func()) {
 
 // Answer completes the Send that was given this ticket number.
 func (h *Host) Answer(ticket int, answer string, body, unread js.Value) {
-	a := &host.Answer{Body: jsbytes.OfBuffer(body), Response: unread}
-	if unread.Truthy() {
+	a := readAnswer(answer, body)
+	if a.Response = unread; unread.Truthy() {
 		a.Reader = func(bytes int64, keep bool, done func(queue.Chunk, bool)) {
 			jsloop.Await(unread.Call("read", bytes, keep), func(read js.Value, err error) {
 				if err != nil {
@@ -93,6 +101,13 @@ func (h *Host) Answer(ticket int, answer string, body, unread js.Value) {
 			})
 		}
 	}
+	done := h.sent[ticket]
+	delete(h.sent, ticket)
+	done(a)
+}
+
+func readAnswer(answer string, body js.Value) *host.Answer {
+	a := &host.Answer{Body: jsbytes.OfBuffer(body)}
 	if err := jsontext.Decode(answer, func(f *jsontext.Form) {
 		var status int64
 		f.Str("failure", (*string)(&a.Failure))
@@ -108,7 +123,5 @@ func (h *Host) Answer(ticket int, answer string, body, unread js.Value) {
 	}); err != nil {
 		a.Failure, a.Error = host.AfterSendHook, err.Error()
 	}
-	done := h.sent[ticket]
-	delete(h.sent, ticket)
-	done(a)
+	return a
 }

@@ -18,14 +18,19 @@ import (
 // migrations[n] takes the schema from version n to n+1. A change to the tables, or one to the records
 // that an older engine would misread, adds one. Those that are released never change.
 var migrations = []func(*idb.Database) error{
-	func(db *idb.Database) error {
-		for _, name := range []string{"writes", "bodies", "responses", "receipts", "outcomes", "notes"} {
+	addTables("writes", "bodies", "responses", "receipts", "outcomes", "notes"),
+	addTables("kept", "bases"),
+}
+
+func addTables(names ...string) func(*idb.Database) error {
+	return func(db *idb.Database) error {
+		for _, name := range names {
 			if _, err := db.CreateObjectStore(name, idb.ObjectStoreOptions{}); err != nil {
 				return err
 			}
 		}
 		return nil
-	},
+	}
 }
 
 // openTimeoutMs ends the wait behind a deletion that some other connection blocks. It is JavaScript's

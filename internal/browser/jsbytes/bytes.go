@@ -61,10 +61,13 @@ func Of(value js.Value) queue.Bytes {
 }
 
 // OfText encodes text as UTF-8.
-func OfText(text string) queue.Chunk {
-	value := uint8Array.New(len(text))
-	js.CopyBytesToJS(value, []byte(text))
-	return array{value, int64(len(text)), value.Get("buffer")}
+func OfText(text string) queue.Chunk { return Copy([]byte(text)) }
+
+// Copy takes bytes out of Go's memory.
+func Copy(bytes []byte) queue.Chunk {
+	value := uint8Array.New(len(bytes))
+	js.CopyBytesToJS(value, bytes)
+	return array{value, count(int64(len(bytes))), value.Get("buffer")}
 }
 
 // Value is a Uint8Array, a Blob or null.

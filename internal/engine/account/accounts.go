@@ -32,10 +32,11 @@ const (
 
 // Events tell the engine what it must act on.
 type Events struct {
-	Switched func()       // another account is signed in, or none
-	Changed  func()       // a write may have gained or lost an obstacle
-	NewToken func()       // the signed-in account has one
-	Problem  func(string) // for the status
+	Switched  func()       // another account is signed in, or none
+	SignedOut func()       // what has been kept of the account's data must go
+	Changed   func()       // a write may have gained or lost an obstacle
+	NewToken  func()       // the signed-in account has one
+	Problem   func(string) // for the status
 }
 
 type Accounts struct {
@@ -262,6 +263,7 @@ func (a *Accounts) SignOut() {
 		}
 	}
 	a.eraseKept()
+	a.events.SignedOut()
 	a.switchTo(queue.Nobody)
 	a.journal.FreeNote(tokensNote)
 	s.explicit = true

@@ -34,36 +34,49 @@ func (a *Accounts) Claim(w *queue.Write, route *config.Route) {
 }
 
 func (a *Accounts) claimByToken(w *queue.Write, t token) {
+	owner, authorization := a.authorFor(t)
+	w.Owner = owner
+	a.keep(w, authorization, false)
+}
+
+// authorFor says whose a request with a token is, and which token it should have.
+func (a *Accounts) authorFor(t token) (owner int64, authorization string) {
 	s := &a.session
 	owner, known := s.authorOf(t.authorization)
 	seen := s.seenToken(t.authorization)
 	switch {
 	case s.isToken(t.authorization):
-	case t.identity != "" && !s.explicit && (!known || owner != s.owner): // with no page code, the last user to write is the one signed in
+	case t.identity != "" && !s.explicit && (!known || owner != s.owner): // with no page code, the last user to be seen is the one signed in
 		if author := a.ownerOf(protocol.SetToken{}, t); author != s.owner {
 			a.switchTo(author)
 		}
 		a.save()
-		w.Owner = s.owner
 	case known && owner == s.owner && seen != nil && s.authorization != "" && (s.given || seen.refused):
-		t.authorization = s.authorization // the app's own header is out of date
+		return owner, s.authorization // the app's own header is out of date
 	case known || seen != nil:
-		w.Owner = owner
+		return owner, t.authorization
 	case t.identity != "":
-		w.Owner = s.ownerNamed(t.name)
+		owner = s.ownerNamed(t.name)
 		a.save()
+		return owner, t.authorization
 	}
-	a.keep(w, t.authorization, false)
+	return s.owner, t.authorization
 }
 
 // LearnFrom takes a write's JWT for the account's, if it is a newer one of the same author. It is called once the
 // write is known to be no sign-in, whose token may be good for that one step alone.
 func (a *Accounts) LearnFrom(w *queue.Write) {
-	s, kept := &a.session, a.kept.find(w.Token)
-	if kept == nil || kept.cookieRoute || s.isToken(kept.authorization) {
+	if kept := a.kept.find(w.Token); kept != nil && !kept.cookieRoute {
+		a.learn(kept.authorization)
+	}
+}
+
+func (a *Accounts) learn(authorization string) {
+	s := &a.session
+	if s.isToken(authorization) {
 		return
 	}
-	t, _ := parseToken(kept.authorization, false)
+	t, _ := parseToken(authorization, false)
 	newer := s.seenToken(t.authorization) == nil && t.expiresAt >= expiryOf(s.authorization) || !s.explicit && s.authorization == ""
 	if t.identity != "" && newer && s.isSameAuthor(t.authorization) {
 		a.signIn(protocol.SetToken{}, t, learnt)

@@ -160,9 +160,10 @@ func (d *Draft) AttachTo(w *queue.Write) {
 	if w.BodyID, w.BodySize = d.id, 0; d.bytes != nil {
 		w.BodySize = d.bytes.Size()
 	}
-	if w.JSON, w.ClientID = d.found.JSON, ""; w.Method == "POST" {
+	if w.JSON, w.ClientID = d.found.JSON, ""; w.Method == "POST" && d.found.ClientID != "0" { // many apps give a new record that id
 		w.ClientID = d.found.ClientID
 	}
+	w.SetsMembers = w.Method == "PATCH" && d.found.SetsMembers
 	w.Mentions = append(w.Mentions, d.Mentions()...)
 	w.KeepMentions(func(id queue.ID) bool {
 		w.OwnID = w.OwnID || id == w.ID
@@ -175,7 +176,7 @@ func (d *Draft) AttachTo(w *queue.Write) {
 func (d *Draft) Cache() {
 	if _, inMemory := d.last.(queue.Chunk); inMemory && !d.store.cacheFull() {
 		d.store.cache[queue.ChunkKey(d.id, d.next)] = &cachedChunk{chunk: d.last, read: true}
-		d.store.cachedBytes += d.last.Size()
+		d.store.cachedBytes, d.last = d.store.cachedBytes+d.last.Size(), nil
 	}
 }
 

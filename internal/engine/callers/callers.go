@@ -25,6 +25,8 @@ type Rules struct {
 	MayWaitLonger func(*queue.Write) bool
 	// HookInput is empty unless the write's route has a queuedResponse hook.
 	HookInput func(*queue.Write) string
+	// MakeAnswer is for a write to a collection. It gives nil for a plain 202.
+	MakeAnswer func(w *queue.Write, done func(*host.Made))
 	// Released is called when a write's callers have been given 202.
 	Released func(w *queue.Write, reason string)
 	// Answered is called when a write no longer counts among the Unanswered.
@@ -41,7 +43,7 @@ type Callers struct {
 	deadline int64      // steady; no caller's is earlier
 	recheck  bool
 
-	inHook     queue.List // released, but the route's queuedResponse is still making the answer
+	inHook     queue.List // released, but their answer is still being made
 	afterHooks []func()
 }
 
@@ -57,7 +59,7 @@ func (cs *Callers) Waits(w *queue.Write) bool { return len(cs.of[w]) > 0 }
 // Waiting lists the writes that have callers. The list is good until one is added or taken.
 func (cs *Callers) Waiting() queue.List { return cs.waiting }
 
-// InHook lists the writes whose 202 is being made by the route's queuedResponse.
+// InHook lists the writes whose answer is being made, by the route's queuedResponse or for a collection.
 func (cs *Callers) InHook() queue.List { return cs.inHook }
 
 func (cs *Callers) Add(w *queue.Write, c Caller) {
@@ -114,24 +116,35 @@ func (cs *Callers) TellQueuedAs(withdrawn, stored *queue.Write, c Caller) {
 
 func (cs *Callers) tellQueued(w, shown *queue.Write, c Caller, reason string) {
 	input := cs.rules.HookInput(shown)
-	if input == "" {
-		c.Queued(shown.ID, reason, "")
+	if input == "" && w.Role == queue.Plain {
+		c.Queued(shown.ID, reason, "", nil)
 		return
 	}
-	// Until the hook has made the answer, the fetch is unanswered, so the write must stay for a second dispatch to find.
+	// Until the answer is made, the fetch is unanswered, so the write must stay for a second dispatch to find.
 	cs.inHook = cs.inHook.With(w)
 	job := cs.loop.Begin()
-	c.Queued(shown.ID, reason, input)
-	c.Heard(func() {
-		job.End()
-		cs.inHook = cs.inHook.Without(w)
-		cs.rules.Answered(w)
-		waiting := cs.afterHooks
-		cs.afterHooks = nil
-		for _, run := range waiting {
-			run()
-		}
-	})
+	tell := func(made *host.Made) {
+		c.Queued(shown.ID, reason, input, made)
+		c.Heard(func() {
+			job.End()
+			cs.leaveHook(w)
+		})
+	}
+	if w.Role == queue.Plain {
+		tell(nil)
+	} else {
+		cs.rules.MakeAnswer(shown, tell)
+	}
+}
+
+func (cs *Callers) leaveHook(w *queue.Write) {
+	cs.inHook = cs.inHook.Without(w)
+	cs.rules.Answered(w)
+	waiting := cs.afterHooks
+	cs.afterHooks = nil
+	for _, run := range waiting {
+		run()
+	}
 }
 
 // afterHook waits until no queuedResponse hook is at work for w, or for a write merged into it.

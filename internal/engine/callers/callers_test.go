@@ -17,8 +17,10 @@ type page struct {
 	reasons []string
 }
 
-func (p *page) Queued(_ queue.ID, reason, _ string) { p.reasons = append(p.reasons, reason) }
-func (p *page) Present(done func(bool))             { done(!p.gone) }
+func (p *page) Queued(_ queue.ID, reason, _ string, _ *host.Made) {
+	p.reasons = append(p.reasons, reason)
+}
+func (p *page) Present(done func(bool)) { done(!p.gone) }
 
 func TestCallersOfMergedWritesAreReleasedTogether(t *testing.T) {
 	for name, c := range map[string]struct {

@@ -11,8 +11,9 @@ type Config struct {
 	Routes         []Route
 	Retry          RetryPolicy
 	Concurrency    int64
-	ChecksAccount  bool  // there is a currentAccount hook
-	PullIntervalMs int64 // 0 without pull
+	ChecksAccount  bool   // there is a currentAccount hook
+	PullIntervalMs int64  // 0 without pull
+	PullCollection string // the URL of the list that takes in the pulled changes, if one does
 	Debug          bool
 }
 
@@ -33,10 +34,14 @@ func Parse(json string) (Config, error) {
 		f.Nested("pull", func(f *jsontext.Form) {
 			c.PullIntervalMs = 10_000
 			f.Int("intervalMs", &c.PullIntervalMs)
+			f.Str("collection", &c.PullCollection)
 		})
 	})
 	for i := range c.Routes {
 		c.Routes[i].Index = i
+		for j := range c.Routes[i].Collections {
+			c.Routes[i].Collections[j].Route, c.Routes[i].Collections[j].Index = i, j
+		}
 	}
 	return c, err
 }

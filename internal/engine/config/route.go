@@ -36,6 +36,7 @@ type Route struct {
 	ChunkBytes                         int64 // 0 to fit them to the connection
 	SendHooks                          bool  // it has beforeSend or classify
 	QueuedHook                         bool
+	Collections                        []Collection
 }
 
 func (r *Route) read(f *jsontext.Form) {
@@ -68,6 +69,7 @@ func (r *Route) read(f *jsontext.Form) {
 	f.Bool("beforeSend", &r.SendHooks)
 	f.Bool("classify", &r.SendHooks)
 	f.Bool("queuedResponse", &r.QueuedHook)
+	jsontext.Objects(f, "collections", &r.Collections, (*Collection).read)
 }
 
 func (r *Route) Origin() string { return queue.Origin(r.Prefix) }
@@ -104,9 +106,17 @@ func (r *Route) WithKey(headers queue.Headers, w *queue.Write) queue.Headers {
 	return headers.With(r.KeyHeader, strings.Trim(w.IdempotencyKey(), `"`))
 }
 
-// IDName is the member in which a record has its id.
-func (r *Route) IDName() string {
-	return jsontext.PointerName(r.ServerID[strings.LastIndexByte(r.ServerID, '/')+1:])
+// ReadOptions are the fetch options of a GET that the outbox itself makes.
+func (r *Route) ReadOptions() string {
+	if r.Cookie {
+		return `{"cache":"no-store","credentials":"include"}`
+	}
+	return `{"cache":"no-store"}`
+}
+
+// LastName is the member that a JSON Pointer ends in.
+func LastName(pointer string) string {
+	return jsontext.PointerName(pointer[strings.LastIndexByte(pointer, '/')+1:])
 }
 
 // A Router finds routes. Match is the glue's: it gives a route's index, or -1.

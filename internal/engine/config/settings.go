@@ -27,7 +27,7 @@ func (s *Settings) Change(json string) error {
 			next.overrides, next.Retry = "", s.configured
 		} else if retry.Kind != jsontext.Missing {
 			f.Nested("retry", next.Retry.read)
-			next.overrides, _ = queue.MergePatches([]byte(next.overrides), retry.Raw)
+			next.overrides, _ = queue.MergePatches([]byte(next.overrides), retry.Raw, false)
 		}
 	})
 	if err == nil {

@@ -14,13 +14,18 @@ type Host interface {
 	WakeIn(ms int64)
 	// Random is from 0 up to 1.
 	Random() float64
+	// Tick counts up with each call, and with each read that the worker catches.
+	Tick() int64
 	NewID() queue.ID
 
 	Text(text string) queue.Chunk
+	Bytes(bytes []byte) queue.Chunk
 	Join(parts []queue.Bytes) queue.Bytes
 
 	// RouteOf is the index of the route that covers a request, or -1. With no method, nothing is excluded.
 	RouteOf(url, method string) int
+	// Matches asks a collection's own hook whether a record, as JSON, belongs in the list at a URL.
+	Matches(route, collection int, record, url string) bool
 	// Send returns a function that ends the wait for an answer, as a Timeout.
 	Send(request Request, done func(*Answer)) (abort func())
 
@@ -30,6 +35,8 @@ type Host interface {
 	AnyPage(done func(bool))
 	// SetBusy says whether the worker should be kept alive.
 	SetBusy(busy bool)
+	// SetUnsent says whether any write to a collection is stored. While none is, reads need not wait for the engine.
+	SetUnsent(unsent bool)
 	// RequestSync registers for Background Sync, where there is such a thing.
 	RequestSync()
 	// Ask calls one of the app's hooks. The argument and the result are JSON.
@@ -56,7 +63,8 @@ type Request struct {
 	Body        queue.Bytes
 	// TimeoutMs is allowed for each hook, for the answer to begin, and for reading it.
 	TimeoutMs int64
-	Patient   bool // the answer may take any time to begin
+	Patient   bool  // the answer may take any time to begin
+	ReadBytes int64 // how much of the answer to read, if not MaxAnswerBytes
 
 	Route     int
 	HookInput string // from protocol.HookInput, if the route's hooks are to run
@@ -138,14 +146,22 @@ type Caller interface {
 	Present(done func(bool))
 	// Answer passes on the server's answer, or else a network error.
 	Answer(answer *Answer)
-	// Queued gets a protocol.HookInput if the route has a queuedResponse hook.
-	Queued(id queue.ID, reason, hookInput string)
+	// Queued gets a protocol.HookInput if the route has a queuedResponse hook. Without one, the caller gets the
+	// answer that has been made for it, or 202 if that is nil.
+	Queued(id queue.ID, reason, hookInput string, made *Made)
 	// Refuse means that nothing was stored. Nothing was sent either, unless maybeApplied.
 	Refuse(code, message string, maybeApplied bool)
 	// Stored says that the write can no longer be refused, even if the engine dies.
 	Stored(id queue.ID)
 	// Heard says when the answer that Queued began has gone out. A hook may make that take a while.
 	Heard(done func())
+}
+
+// A Made is the answer that a collection's API would give to a write.
+type Made struct {
+	Status  int
+	Headers queue.Headers
+	Body    queue.Bytes
 }
 
 // An Incoming is a write as it was caught.

@@ -24,9 +24,10 @@ type Body struct {
 
 // Findings are what a body has shown.
 type Findings struct {
-	Reason   Reason // empty for an ordinary write
-	JSON     bool
-	ClientID string // the ids that the app gave the records in it, as queue.Write has them
+	Reason      Reason // empty for an ordinary write
+	JSON        bool
+	SetsMembers bool   // it is one JSON object, with no operator
+	ClientID    string // the ids that the app gave the records in it, as queue.Write has them
 }
 
 type textKind uint8
@@ -98,6 +99,7 @@ func (b *Body) end() {
 		b.found(b.json.reason())
 		if !b.multipart {
 			b.findings.JSON, b.findings.ClientID = true, strings.Join(b.json.ids, queue.IDSeparator)
+			b.findings.SetsMembers = b.json.topDepth == 1 && !b.json.hasOperator
 		}
 	case formText:
 		b.found(b.form.close())

@@ -29,6 +29,7 @@ type jsonReader struct {
 
 	secret        Reason
 	ids           []string
+	hasOperator   bool
 	query, opName string
 	notGraphQL    bool   // the top object has a member that no GraphQL request has
 	graphQL       Reason // of the requests that have ended
@@ -156,6 +157,7 @@ func (j *jsonReader) roleOfMember() role {
 	if slices.Contains(j.text, '\\') {
 		j.text = []byte(j.unescaped())
 	}
+	j.hasOperator = j.hasOperator || queue.IsOperator(string(j.text))
 	if mayBeSecret(j.text) && isSecretName(string(j.text)) {
 		j.name = string(j.text)
 		return secretValue

@@ -75,3 +75,14 @@ func acceptsJSONFirst(headers queue.Headers) bool {
 
 // A comma separates the calls of a tRPC batch.
 func isPathSeparator(r rune) bool { return r == '/' || r == ',' }
+
+// SignsIn reports whether a URL's path says that it signs a user in, and does not just renew a token.
+func SignsIn(url string) bool { return pathSays(url, "login", "logon", "signin", "authwith") }
+
+// SignsOut reports whether a URL's path says that it signs the user out.
+func SignsOut(url string) bool { return pathSays(url, "logout", "logoff", "signout") }
+
+func pathSays(url string, phrases ...string) bool {
+	joined := strings.Join(words(queue.Path(url)[len(queue.Origin(queue.Path(url))):]), "")
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(joined, phrase) })
+}

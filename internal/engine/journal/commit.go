@@ -83,7 +83,7 @@ func (j *Journal) begin(inserts []*insert, load Load) {
 		ops = append(ops, j.reserve.fill(piecesFor(load, len(inserts)))...)
 	}
 	ops = append(ops, j.checkpointOps(load)...)
-	durable := needed || len(inserts) > 0
+	durable := needed || slices.ContainsFunc(inserts, func(in *insert) bool { return !in.optional })
 	j.store.Commit(ops, durable, func(err error) {
 		j.inFlight = false
 		if err == nil {
@@ -137,6 +137,10 @@ func (j *Journal) failed(inserts []*insert, err error) {
 		j.inserts = append(slices.Clip(inserts), j.inserts...)
 		j.reserve.pieces, j.checkpoint.upToDate = 0, false
 		j.events.Wiped()
+		return
+	}
+	if errors.Is(err, queue.ErrFull) && !slices.ContainsFunc(inserts, isOptional) && j.makeRoom() {
+		j.inserts = append(slices.Clip(inserts), j.inserts...)
 		return
 	}
 	t.changesAlone = len(inserts) > 0 && j.needed && !t.stalled

@@ -19,6 +19,8 @@ type Events struct {
 	Failing func(error)
 	// Wiped is called when the database has been deleted from outside, and is empty.
 	Wiped func()
+	// MakeRoom is called at a full quota. It gives the deletion of what can be fetched again, or nil.
+	MakeRoom func() []queue.Op
 }
 
 type Journal struct {
@@ -51,9 +53,12 @@ type Journal struct {
 }
 
 type insert struct {
-	ops  func() []queue.Op
-	done func(error)
+	ops      func() []queue.Op
+	done     func(error)
+	optional bool
 }
+
+func isOptional(in *insert) bool { return in.optional }
 
 // New takes a function that makes bytes of text, for the reserve.
 func New(store queue.Store, l *loop.Loop, bytesOf func(string) queue.Chunk, events Events) *Journal {
@@ -91,7 +96,12 @@ func (j *Journal) Remove(w *queue.Write) {
 
 // Insert stores new data, or gives done the reason why not. It calls ops for each try.
 func (j *Journal) Insert(ops func() []queue.Op, done func(error)) {
-	j.inserts = append(j.inserts, &insert{ops, done})
+	j.inserts = append(j.inserts, &insert{ops: ops, done: done})
+}
+
+// InsertIfRoom is Insert for data that can be fetched again. Nothing gives way to it, and it need not be durable.
+func (j *Journal) InsertIfRoom(ops func() []queue.Op, done func(error)) {
+	j.inserts = append(j.inserts, &insert{ops: ops, done: done, optional: true})
 }
 
 // MarkProgress says that the changes so far get something done, so that at a full quota they are worth the reserve.

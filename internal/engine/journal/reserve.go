@@ -67,3 +67,14 @@ func (j *Journal) TrimReserve(load Load) {
 		j.reserve.pieces = 1
 	}
 }
+
+// makeRoom gives up what can be fetched again, ahead of the reserve. It reports whether there was any.
+func (j *Journal) makeRoom() bool {
+	ops := j.events.MakeRoom()
+	if ops != nil {
+		j.Free(ops...) // the changes that are waiting may add to it
+		j.inFlight = true
+		j.store.Commit(ops, true, func(error) { j.inFlight = false })
+	}
+	return ops != nil
+}

@@ -1,5 +1,6 @@
 // Package pull fetches the server's changes, one page at a time, beside the writes and never in their way. It
-// owns each account's cursor, and the count of its unread pages. It stores each page as an outcome.
+// owns each account's cursor, and the count of its unread pages. It stores each page as an outcome, unless a
+// collection takes it in.
 package pull
 
 import (
@@ -15,6 +16,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/reader"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/report"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -38,12 +40,14 @@ type Needs struct {
 	Gate     *gate.Gate
 	Outcomes *report.Outcomes
 	Reporter *report.Reporter
+	Reader   *reader.Reader
 }
 
 type Puller struct {
 	needs Needs
 	feeds map[int64]*feed // by owner
 	route *config.Route   // of the last URL
+	held  held
 
 	running   bool
 	wanted    bool // for a better reason than that time has passed
@@ -94,7 +98,7 @@ func (p *Puller) SawPage() { p.noPage = false }
 func (p *Puller) SawAttempt() { p.attempts++ }
 
 func (p *Puller) AccountSwitched() {
-	p.wanted, p.failures, p.lastError = true, 0, ""
+	p.wanted, p.failures, p.lastError, p.held = true, 0, "", held{}
 	p.needs.Delays.End(retry.FailedPull, retry.NextPull)
 }
 
@@ -145,7 +149,7 @@ func (p *Puller) PullIfDue(pushing bool) (wantsToken bool) {
 func (p *Puller) askForURL() {
 	n := &p.needs
 	switched, owner := n.Accounts.Watch(), n.Accounts.Owner()
-	n.Loop.Ask(host.PullURL, cmp.Or(p.feed(owner).cursor, "null"), n.Config.HookTimeoutMs(), func(result string, err error) {
+	n.Loop.Ask(host.PullURL, cmp.Or(p.held.cursor, p.feed(owner).cursor, "null"), n.Config.HookTimeoutMs(), func(result string, err error) {
 		if err != nil {
 			p.fail(retry.Verdict{Problem: err.Error()})
 			return
@@ -174,10 +178,8 @@ func (p *Puller) fetch(url string) {
 	p.wanted, p.attempts = false, 0
 	switched, standIn := n.Accounts.Watch(), n.Accounts.StandIn(n.Accounts.Owner(), url)
 	headers, credential := n.Accounts.Sign(standIn, p.route, "")
-	request := host.Request{Method: "GET", URL: url, Headers: headers, Options: `{"cache":"no-store"}`, TimeoutMs: p.route.TimeoutMs, Pull: true}
-	if p.route.Cookie {
-		request.Options = `{"cache":"no-store","credentials":"include"}`
-	}
+	request := host.Request{Method: "GET", URL: url, Headers: headers, Options: p.route.ReadOptions(), TimeoutMs: p.route.TimeoutMs, Pull: true}
+	p.held.stamp = n.Reader.Kept().Now()
 	n.Loop.Send(request, func(answer *host.Answer) {
 		if n.Prober.SawAnswer(p.route, answer); switched() {
 			p.running = false
@@ -216,12 +218,17 @@ func (p *Puller) store(page jsontext.Value) {
 		p.fail(retry.Verdict{Problem: "pull.read must give {changes, cursor, hasMore}, with an array of changes."})
 		return
 	}
-	next := feed{cursor: old.cursor, pulledAt: n.Loop.Now()}
+	from := cmp.Or(p.held.cursor, old.cursor)
+	next := feed{cursor: from, pulledAt: n.Loop.Now()}
 	if cursor := page.Get("cursor"); !cursor.IsAbsent() {
 		next.cursor = string(cursor.Raw)
 	}
 	// With the cursor where it was, the next page would be this one again.
-	hasMore := string(page.Get("hasMore").Raw) == "true" && next.cursor != old.cursor
+	hasMore := string(page.Get("hasMore").Raw) == "true" && next.cursor != from
+	if n.Config.PullCollection != "" {
+		p.absorb(changes, next, hasMore)
+		return
+	}
 
 	var seq int64
 	var outcome queue.Op
@@ -248,10 +255,14 @@ func (p *Puller) store(page jsontext.Value) {
 			n.Reporter.Announce(owner, outcome.Text)
 		}
 		if !switched() {
-			p.wanted, p.failures, p.lastError = p.wanted || hasMore, 0, ""
-			n.Delays.Start(retry.NextPull, n.Config.PullIntervalMs, false)
+			p.succeed(hasMore)
 		}
 	})
+}
+
+func (p *Puller) succeed(hasMore bool) {
+	p.wanted, p.failures, p.lastError = p.wanted || hasMore, 0, ""
+	p.needs.Delays.Start(retry.NextPull, p.needs.Config.PullIntervalMs, false)
 }
 
 // Status is nil unless the config has pull.

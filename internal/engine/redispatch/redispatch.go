@@ -143,7 +143,7 @@ func (m *Matcher) agree(w, first *queue.Write, route *config.Route) bool {
 	sameAuthor := first.Owner == w.Owner || first.Owner == queue.Nobody || slices.Contains(m.owners, w.Owner)
 	sameURL := first.URL == w.URL || len(w.Mentions) > 0
 	mine, theirs := w.Headers, first.Headers
-	if route.ChainETag {
+	if route.ChainETag || w.Role != queue.Plain {
 		mine, theirs = mine.Without("if-match"), theirs.Without("if-match")
 	}
 	return sameAuthor && sameURL && first.Method == w.Method && mine == theirs

@@ -50,9 +50,9 @@ func NewRig(disk *Disk, configJSON string) *Rig {
 	}}
 	settings, ignore := config.NewSettings(c.Retry), func() {}
 	r.Loop = loop.New(r)
-	r.Journal = journal.New(store, r.Loop, r.Text, journal.Events{Failing: func(error) {}, Wiped: ignore})
+	r.Journal = journal.New(store, r.Loop, r.Text, journal.Events{Failing: func(error) {}, Wiped: ignore, MakeRoom: func() []queue.Op { return nil }})
 	r.Delays = retry.NewDelays(r.Loop, r.Journal, settings, func() float64 { return 0.5 }, ignore) // no jitter
-	r.Accounts = account.New(&r.Config, r.Loop, r.Journal, r.Delays, account.Events{Switched: ignore, Changed: ignore, NewToken: ignore, Problem: func(string) {}})
+	r.Accounts = account.New(&r.Config, r.Loop, r.Journal, r.Delays, account.Events{Switched: ignore, SignedOut: ignore, Changed: ignore, NewToken: ignore, Problem: func(string) {}})
 	r.Prober = retry.NewProber(r.Loop, r.Journal, r.Delays, r.Accounts.Owner)
 	r.Gate = gate.New(r.Loop, r.Journal, settings, r.Accounts, r.Delays)
 	return r

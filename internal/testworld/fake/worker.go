@@ -25,6 +25,10 @@ type Outside interface {
 
 // A Worker is one life of an engine, and its host.Host.
 type Worker struct {
+	Match  func(record, url string) bool // every collection's matches hook
+	Unsent bool
+	ticks  int64
+
 	Outside
 	Clock  *Clock
 	Rand   *rand.Rand
@@ -107,6 +111,17 @@ func (w *Worker) RouteOf(url, _ string) int {
 	}
 	return -1
 }
+
+func (w *Worker) Tick() int64 {
+	w.ticks++
+	return w.ticks
+}
+
+func (w *Worker) Bytes(bytes []byte) queue.Chunk { return w.Text(string(bytes)) }
+
+func (w *Worker) Matches(_, _ int, record, url string) bool { return w.Match(record, url) }
+
+func (w *Worker) SetUnsent(unsent bool) { w.Unsent = unsent }
 
 func (w *Worker) SetBusy(busy bool) { w.Busy = busy }
 func (w *Worker) RequestSync()      { w.SyncRequested = true }

@@ -95,7 +95,7 @@ func (c *caller) Answer(answer *host.Answer) {
 	c.sim.sawAnswerToCaller(c.write, answer)
 }
 
-func (c *caller) Queued(id queue.ID, reason, listed string) {
+func (c *caller) Queued(id queue.ID, reason, listed string, _ *host.Made) {
 	c.sim.requireNoToken(listed)
 	c.hear = func() {
 		c.sim.settled(&c.call)

@@ -55,12 +55,12 @@ type order struct {
 	unseen bool
 }
 
-func (o *order) Present(done func(bool))         { o.shop.worker.Later(1, func() { done(true) }) }
-func (o *order) Answer(a *host.Answer)           { o.answered, o.doubtful = true, a.Status != 201 }
-func (o *order) Queued(id queue.ID, _, _ string) { o.answered, o.id = true, id.String() }
-func (o *order) Refuse(string, string, bool)     { o.answered = true }
-func (o *order) Stored(queue.ID)                 {}
-func (o *order) Heard(func())                    {}
+func (o *order) Present(done func(bool))                       { o.shop.worker.Later(1, func() { done(true) }) }
+func (o *order) Answer(a *host.Answer)                         { o.answered, o.doubtful = true, a.Status != 201 }
+func (o *order) Queued(id queue.ID, _, _ string, _ *host.Made) { o.answered, o.id = true, id.String() }
+func (o *order) Refuse(string, string, bool)                   { o.answered = true }
+func (o *order) Stored(queue.ID)                               {}
+func (o *order) Heard(func())                                  {}
 
 func (o *order) dispatch() {
 	if w := o.shop.worker; w != nil {

@@ -1,0 +1,189 @@
+package collection
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// A Kind is what a change does to its record. The numbers are stored.
+type Kind int64
+
+const (
+	Create Kind = iota + 1
+	Replace
+	Patch      // sets each member that it has
+	MergePatch // as RFC 7396 has it: nested objects are merged, and null removes a member
+	Delete
+)
+
+// A Change is an undelivered write, or something that has happened on the server since an answer was given.
+type Change struct {
+	Kind     Kind
+	List, ID string
+	Body     []byte // the record, or its members that change
+	Before   []byte // the record as its user saw it, if that is known
+	ETag     string // of the record after it, if that is known
+	Seq      int64  // the position of the write that made it, if one did
+	// TemporaryID is that of the create that made the record.
+	TemporaryID string
+	// Write is nil once it has been delivered.
+	Write *queue.Write
+}
+
+// OfWrite gives the change that a write makes. It is not ok if the body, given as text, is no JSON object.
+func OfWrite(w *queue.Write, at Address, body []byte) (c Change, ok bool) {
+	c = Change{List: at.List, ID: at.ID, Seq: w.Seq, ETag: TemporaryETag(w.ID), Write: w}
+	if w.Method == "DELETE" {
+		c.Kind = Delete
+		return c, true
+	}
+	record := jsontext.Root(body)
+	if wrapped := record.Pointer(at.Def.Record); wrapped.Kind == jsontext.Map {
+		record = wrapped
+	}
+	switch c.Body = record.Raw; {
+	case w.Method == "POST":
+		c.Kind, c.ID, c.TemporaryID = Create, record.Find(at.Def.ID).Text(), w.ID.String()
+		if c.ID == "" || c.ID == "0" { // many apps send an empty id for a new record
+			c.ID, c.Body = c.TemporaryID, jsontext.Set(c.Body, at.Def.ID, []byte(jsontext.Quote(c.TemporaryID)))
+		}
+	case w.Method == "PUT":
+		c.Kind = Replace
+	case strings.Contains(w.Headers.Get("content-type"), "merge-patch"):
+		c.Kind = MergePatch
+	default:
+		c.Kind = Patch
+	}
+	return c, record.Kind == jsontext.Map && jsontext.Valid(string(record.Raw))
+}
+
+// Apply gives the record after the change. Nil is a record that is not there, or not known.
+func (c *Change) Apply(def *config.Collection, record []byte) []byte {
+	if c.Kind == Delete {
+		return nil
+	} else if record == nil && c.Before != nil {
+		record = c.withID(def, c.Before, nil)
+	}
+	switch c.Kind {
+	case Create:
+		return c.Body
+	case Replace:
+		return c.withID(def, c.Body, record)
+	}
+	if record == nil {
+		return nil
+	}
+	return c.withID(def, patched(record, c.Body, c.Kind == MergePatch), record)
+}
+
+// withID makes sure that a record has the change's id. It takes the id's type from the old record, which may be nil.
+func (c *Change) withID(def *config.Collection, record, old []byte) []byte {
+	if jsontext.Root(record).Find(def.ID).Text() == c.ID {
+		return record
+	}
+	id := jsontext.Root(old).Find(def.ID)
+	if id.Text() != c.ID {
+		if id = jsontext.Parse([]byte(c.ID)); id.Kind != jsontext.Number || !jsontext.Valid(c.ID) {
+			id.Raw = []byte(jsontext.Quote(c.ID))
+		}
+	}
+	return jsontext.Set(record, def.ID, id.Raw)
+}
+
+// patched leaves out operators such as "stock+", since only the server knows what they do.
+func patched(record, patch []byte, deep bool) []byte {
+	_ = jsontext.Root(patch).Fields(func(name string, v jsontext.Value) {
+		switch {
+		case queue.IsOperator(name):
+		case deep && v.Kind == jsontext.Null:
+			record = jsontext.Without(record, name)
+		case deep && v.Kind == jsontext.Map:
+			inner := []byte("{}")
+			if old := jsontext.Root(record).Get(name); old.Kind == jsontext.Map {
+				inner = old.Raw
+			}
+			record = jsontext.SetMember(record, name, patched(inner, v.Raw, true))
+		default:
+			record = jsontext.SetMember(record, name, v.Raw)
+		}
+	})
+	return record
+}
+
+// Overlaid gives a record with the members of a newer copy, which may have fewer.
+func Overlaid(record, newer []byte) []byte {
+	_ = jsontext.Root(newer).Fields(func(name string, v jsontext.Value) { record = jsontext.SetMember(record, name, v.Raw) })
+	return record
+}
+
+// A Record is one record with the changes to it applied.
+type Record struct {
+	ID      string
+	JSON    []byte // nil if it is deleted, or not known
+	Last    []byte // what it was before it was deleted
+	Deleted bool
+	Changes []*Change
+}
+
+// Add applies one more change.
+func (r *Record) Add(def *config.Collection, c *Change) {
+	if r.Changes = append(r.Changes, c); c.Kind == Delete && c.Write != nil && c.Write.State.Stuck() {
+		return // a delete that has failed is rolled back
+	}
+	if c.Kind == Delete && r.JSON != nil {
+		r.Last = r.JSON
+	} else if c.Kind == Delete && r.Last == nil {
+		r.Last = c.Before
+	}
+	r.JSON = c.Apply(def, r.JSON)
+	r.Deleted = c.Kind == Delete || r.Deleted && r.JSON == nil
+}
+
+// Unsent lists its undelivered writes.
+func (r *Record) Unsent() (writes queue.List) {
+	for _, c := range r.Changes {
+		if c.Write != nil {
+			writes = append(writes, c.Write)
+		}
+	}
+	return writes
+}
+
+// ETag is that of the record as it is shown, or empty if no change has made it.
+func (r *Record) ETag() string {
+	for _, c := range slices.Backward(r.Changes) {
+		if c.Kind != Delete || c.Write == nil {
+			return c.ETag
+		}
+	}
+	return ""
+}
+
+// TemporaryID is the id that the record had, or still has, while its create was undelivered.
+func (r *Record) TemporaryID() string {
+	for _, c := range r.Changes {
+		if c.TemporaryID != "" {
+			return c.TemporaryID
+		}
+	}
+	return ""
+}
+
+// Unwrap finds the record in an answer, and says at which pointer. The error says what is wrong with the answer.
+func Unwrap(def *config.Collection, text []byte) (record jsontext.Value, pointer string, err error) {
+	root, pointers := jsontext.Root(text), []string{def.Record}
+	if def.Record == "" {
+		pointers = []string{"", "/data"}
+	}
+	for _, pointer := range pointers {
+		if record = root.Pointer(pointer); record.Kind == jsontext.Map && record.Find(def.ID).Text() != "" {
+			return record, pointer, nil
+		}
+	}
+	return jsontext.Value{}, "", errors.New("it has no record with an id at " + def.Record + def.ID + ". State the collection's record or id")
+}

@@ -1,0 +1,138 @@
+package collection
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+const totalHeader = "x-total-count"
+
+// Where lists and their totals usually are, unless the app says.
+var (
+	usualLists  = []string{"data", "items", "results"}
+	usualTotals = []string{"/total", "/count", "/totalItems", "/totalCount", "/total_count", "/meta/total"}
+)
+
+// A List is an answer to the GET of a list, taken apart.
+type List struct {
+	def     *config.Collection
+	headers queue.Headers
+	text    []byte
+	array   jsontext.Value
+	items   []item
+	total   jsontext.Value // in the body
+	hasNext bool           // the body links to another page
+}
+
+type item struct {
+	jsontext.Value
+	id string
+}
+
+// ParseList gives an error that says what is wrong with the answer.
+func ParseList(def *config.Collection, headers queue.Headers, text []byte) (*List, error) {
+	l := &List{def: def, headers: headers, text: text, array: jsontext.Root(text)}
+	if l.array.Kind == jsontext.Map {
+		l.readEnvelope(l.array)
+	} else if def.List != "" {
+		l.array = jsontext.Value{}
+	}
+	if l.array.Kind != jsontext.Array {
+		return nil, errors.New("it has no array at " + cmp.Or(def.List, "the top, or in data, items or results") + ". State the collection's list")
+	}
+	values := l.array.Items()
+	l.items = make([]item, len(values))
+	for i, v := range values {
+		if l.items[i] = (item{v, v.Find(def.ID).Text()}); l.items[i].id == "" {
+			return nil, errors.New("one of its records has no id at " + def.ID + ". State the collection's id")
+		}
+	}
+	return l, nil
+}
+
+// readEnvelope goes through the members once, since each pass reads the whole list.
+func (l *List) readEnvelope(root jsontext.Value) {
+	members := map[string]jsontext.Value{}
+	if l.array = (jsontext.Value{}); root.Fields(func(name string, v jsontext.Value) { members[name] = v }) != nil {
+		return
+	}
+	at := func(pointer string) jsontext.Value {
+		step, _, _ := strings.Cut(pointer[1:], "/")
+		return members[jsontext.PointerName(step)].Pointer(pointer[1+len(step):])
+	}
+	for _, name := range usualLists {
+		if l.array.Kind != jsontext.Array {
+			l.array = at(cmp.Or(l.def.List, "/"+name))
+		}
+	}
+	for _, pointer := range usualTotals {
+		if l.total.Kind != jsontext.Number {
+			l.total = at(cmp.Or(l.def.Total, pointer))
+		}
+	}
+	l.hasNext = members["next"].Text() != ""
+}
+
+// EmptyList is a list with no records. It has the shape of another list of the collection, which may be nil.
+func EmptyList(def *config.Collection, like *List) *List {
+	headers, text := queue.Headers("content-type:application/json\n"), jsontext.Set(nil, def.List, []byte("[]"))
+	if like != nil {
+		headers, text = like.rebuilt([]byte("[]"), -max(like.totalCount(), 0))
+		headers = headers.Without("link")
+	} else if def.List != "" && def.Total != "" {
+		text = jsontext.Set(text, def.Total, []byte("0"))
+	} else {
+		headers = headers.With(totalHeader, "0")
+	}
+	l, _ := ParseList(def, headers, text)
+	return l
+}
+
+func (l *List) Size() int { return len(l.text) }
+func (l *List) Len() int  { return len(l.items) }
+
+// Find gives a record of the list, or nil.
+func (l *List) Find(id string) []byte {
+	for i := range l.items {
+		if l.items[i].id == id {
+			return l.items[i].Raw
+		}
+	}
+	return nil
+}
+
+// totalCount is how many records all pages have, or -1 if the answer does not say.
+func (l *List) totalCount() int64 {
+	if l.total.Kind == jsontext.Number {
+		return queue.Number(string(l.total.Raw))
+	} else if header := l.headers.Get(totalHeader); header != "" {
+		return queue.Number(header)
+	}
+	return -1
+}
+
+// rebuilt gives the answer with another array, and with its totals moved by delta.
+func (l *List) rebuilt(array []byte, delta int64) (queue.Headers, []byte) {
+	headers, text := Changed(l.headers), jsontext.Splice(l.text, l.array.At, len(l.array.Raw), array)
+	moved := func(digits string) string { return queue.Digits(max(0, queue.Number(digits)+delta)) }
+	if total := headers.Get(totalHeader); total != "" {
+		headers = headers.With(totalHeader, moved(total))
+	}
+	if at := l.total.At; l.total.Kind == jsontext.Number && delta != 0 {
+		if at > l.array.At {
+			at += len(array) - len(l.array.Raw)
+		}
+		text = jsontext.Splice(text, at, len(l.total.Raw), []byte(moved(string(l.total.Raw))))
+	}
+	return headers, text
+}
+
+// Changed drops the headers that are untrue of a body that has been changed.
+func Changed(headers queue.Headers) queue.Headers {
+	return headers.Without("etag").Without("last-modified").Without("content-length").Without("content-encoding")
+}

@@ -1,0 +1,200 @@
+package collection
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// A Question is what a view of a list depends on, besides the list and the changes.
+type Question struct {
+	URL string
+	// Matches is the app's own test of whether a record belongs in the list, or nil.
+	Matches func(record []byte) bool
+	// FirstPage is the lowest Position among the pages of this series that are kept.
+	FirstPage int64
+	// LastPageSince is the position of the last write that was made before its last page was first kept. It is
+	// negative if that page is not kept.
+	LastPageSince int64
+}
+
+// A View is an answer with the changes applied.
+type View struct {
+	Headers queue.Headers
+	Body    []byte
+	Changed bool
+	shown   []shown
+	// Deleted are the records that undelivered writes have taken out of the list.
+	Deleted []*Record
+}
+
+// shown is an item of the list as it was, or a record that has changed.
+type shown struct {
+	item    int // its index in the list, or -1 for one that is added
+	id      string
+	json    []byte
+	changed *Record
+}
+
+// Records lists what the view shows, in its order.
+func (v *View) Records() []*Record {
+	records := make([]*Record, len(v.shown))
+	for i, s := range v.shown {
+		records[i] = cmp.Or(s.changed, &Record{ID: s.id, JSON: s.json})
+	}
+	return records
+}
+
+// View applies changes, in their order, to the list. They must all be of this list.
+func (l *List) View(q Question, changes []*Change) *View {
+	byID := map[string][]*Change{}
+	for _, c := range changes {
+		byID[c.ID] = append(byID[c.ID], c)
+	}
+	b := builder{List: l, question: q, page: l.PageOf(q.URL), view: &View{Headers: l.headers, Body: l.text}}
+	if len(changes) > 0 {
+		b.filters, b.newestFirst = l.filters(q.URL), l.isNewestFirst(q.URL)
+	}
+	b.view.shown = make([]shown, 0, len(l.items))
+	for i := range l.items {
+		it := &l.items[i]
+		if own := byID[it.id]; own == nil {
+			b.view.shown = append(b.view.shown, shown{item: i, id: it.id, json: it.Raw})
+		} else {
+			b.change(i, own)
+			delete(byID, it.id)
+		}
+	}
+	for _, c := range changes {
+		if own := byID[c.ID]; own != nil {
+			b.consider(own)
+			delete(byID, c.ID)
+		}
+	}
+	return b.finish()
+}
+
+type builder struct {
+	*List
+	question    Question
+	page        Page
+	filters     []filter
+	newestFirst bool
+
+	view  *View
+	added []shown
+	delta int64
+}
+
+func (b *builder) fold(json []byte, changes []*Change) *Record {
+	r := &Record{ID: changes[0].ID, JSON: json}
+	for _, c := range changes {
+		r.Add(b.def, c)
+	}
+	return r
+}
+
+func (b *builder) belongs(record []byte) bool {
+	if record == nil {
+		return false
+	} else if b.question.Matches != nil {
+		return b.question.Matches(record)
+	}
+	root := jsontext.Root(record)
+	return !slices.ContainsFunc(b.filters, func(f filter) bool { return !f.passes(root.Get(f.name)) })
+}
+
+// change deals with a record that the answer has.
+func (b *builder) change(index int, changes []*Change) {
+	before := b.items[index].Raw
+	r := b.fold(before, changes)
+	// The server put it here, so it leaves only if the change is what makes it fail the filter.
+	if b.belongs(r.JSON) || r.JSON != nil && !b.belongs(before) {
+		b.view.shown = append(b.view.shown, shown{index, r.ID, r.JSON, r})
+		b.view.Changed = b.view.Changed || !bytes.Equal(before, r.JSON)
+		return
+	}
+	b.delta--
+	b.view.Changed = true
+	b.noteDeleted(r)
+}
+
+func (b *builder) noteDeleted(r *Record) {
+	if r.Deleted && r.Last != nil && len(r.Unsent()) > 0 {
+		b.view.Deleted = append(b.view.Deleted, r)
+	}
+}
+
+// consider deals with a record that the answer does not have. It may be new, or on another page, or not belong.
+func (b *builder) consider(changes []*Change) {
+	r, first := b.fold(nil, changes), changes[0]
+	belongs, belonged := b.belongs(r.JSON), false
+	switch {
+	case b.page.isWhole() || first.Kind == Create:
+	case first.Before != nil:
+		belonged = b.belongs(first.Before)
+	case r.Deleted:
+		belonged = b.question.Matches == nil && !slices.ContainsFunc(b.filters, func(f filter) bool { return f.required })
+	default:
+		belonged = belongs
+	}
+	switch {
+	case belongs && !belonged:
+		if b.delta++; b.showsNew(first.Seq) {
+			b.added = append(b.added, shown{-1, r.ID, r.JSON, r})
+		}
+	case belonged && !belongs:
+		b.delta--
+	case first.Kind == Create && b.belongs(r.Last) && b.showsNew(first.Seq):
+		b.noteDeleted(r)
+	}
+}
+
+// showsNew reports whether this is the one page that shows a record which a write adds. That is the last page, as
+// most servers would have it, if the app had fetched that one before the write. Otherwise it is the first.
+func (b *builder) showsNew(seq int64) bool {
+	if q := b.question; !b.page.isWhole() && !b.newestFirst && q.LastPageSince >= 0 && q.LastPageSince < seq {
+		return b.page.Last
+	}
+	return b.page.Position <= min(1, b.question.FirstPage)
+}
+
+func (b *builder) finish() *View {
+	v := b.view
+	if b.newestFirst {
+		slices.Reverse(b.added)
+		v.shown = append(b.added, v.shown...)
+	} else {
+		v.shown = append(v.shown, b.added...)
+	}
+	if v.Changed = v.Changed || len(b.added) > 0 || b.delta != 0; v.Changed {
+		v.Headers, v.Body = b.rebuilt(b.array(), b.delta)
+	}
+	return v
+}
+
+// array writes the records with the spacing that the server gave them.
+func (b *builder) array() []byte {
+	array, items := b.List.array, b.items
+	opening, closing, usual := []byte("["), []byte("]"), []byte(",")
+	gapBefore := func(i int) []byte { return b.text[items[i-1].At+len(items[i-1].Raw) : items[i].At] }
+	if n := len(items); n > 0 && len(b.view.shown) > 0 {
+		opening, closing = b.text[array.At:items[0].At], b.text[items[n-1].At+len(items[n-1].Raw):array.At+len(array.Raw)]
+		if usual = append(usual, opening[1:]...); n > 1 {
+			usual = gapBefore(1)
+		}
+	}
+	out := append(make([]byte, 0, len(array.Raw)+len(array.Raw)/8), opening...)
+	for i, s := range b.view.shown {
+		if i > 0 && s.item > 0 {
+			out = append(out, gapBefore(s.item)...)
+		} else if i > 0 {
+			out = append(out, usual...)
+		}
+		out = append(out, s.json...)
+	}
+	return append(out, closing...)
+}

@@ -1,0 +1,180 @@
+package reader
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/collection"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+)
+
+// maxTextBytes bounds the bodies that are held in Go's memory between reads.
+const maxTextBytes = 24 << 20
+
+// A writeText is what a view needs of an undelivered write. It is good while its version is the write's.
+type writeText struct {
+	version textVersion
+	change  collection.Change
+	usable  bool // its body is a JSON object, or it needs none
+}
+
+type textVersion struct {
+	url, method string
+	body        int64
+	edits       int
+}
+
+func versionOf(w *queue.Write) textVersion {
+	return textVersion{w.URL, w.Method, w.BodyID, len(w.Details().Edits)}
+}
+
+// AddressOf gives the list or the record that a write is to.
+func (r *Reader) AddressOf(w *queue.Write) collection.Address {
+	return collection.Locate(r.needs.Router.Of(w), w.URL)
+}
+
+// isShown is false while a write's caller waits. Until it is answered, the app cannot expect to read it.
+func isShown(w *queue.Write) bool {
+	return w.Role != queue.Plain && !w.Awaited && w.State != queue.Storing
+}
+
+// writesToList lists the shown writes to a list and to its records.
+func (r *Reader) writesToList(owner int64, list string) (writes queue.List) {
+	for _, w := range r.needs.Queue.Account(owner).All {
+		if rest, ok := strings.CutPrefix(w.URL, list); ok && isShown(w) {
+			if path := queue.Path(rest); path == "" && w.Role == queue.Creates || w.Role != queue.Creates && strings.LastIndexByte(path, '/') == 0 {
+				writes = append(writes, w)
+			}
+		}
+	}
+	return writes
+}
+
+// WritesToRecord lists a record's undelivered writes, its create among them.
+func (r *Reader) WritesToRecord(owner int64, at collection.Address) queue.List {
+	account := r.needs.Queue.Account(owner)
+	writes := account.ToRecord(at.RecordURL(at.ID)).Copy()
+	creates := account.CreatesOf(at.ID)
+	if id, ok := queue.ParseID(at.ID); ok && r.needs.Queue.Get(id) != nil {
+		creates = append(creates.Copy(), r.needs.Queue.Get(id))
+	}
+	for _, w := range creates {
+		if w.Role == queue.Creates && w.Owner == owner && queue.Path(w.URL) == at.List {
+			writes = writes.With(w)
+		}
+	}
+	return writes
+}
+
+// RecordOf gives the record that a write is to, or creates.
+func (r *Reader) RecordOf(w *queue.Write) collection.Address {
+	at := r.AddressOf(w)
+	if w.Role == queue.Creates {
+		if at.ID = w.ClientID; at.ID == "" {
+			at.ID = w.ID.String()
+		}
+	}
+	return at
+}
+
+// withChanges gives the changes that some writes make. The queue moves on while their bodies are read, so it picks
+// the writes again until all are at hand. What it gives is true of the step in which it calls done.
+func (r *Reader) withChanges(pick func() queue.List, done func([]*collection.Change)) {
+	writes := pick()
+	if i := slices.IndexFunc(writes, func(w *queue.Write) bool { return w.Locked }); i >= 0 { // its ids or its body may be about to change
+		r.when(func() bool { return !writes[i].Locked || !r.needs.Queue.Contains(writes[i]) }, func() { r.withChanges(pick, done) })
+		return
+	}
+	var missing queue.List
+	changes := make([]*collection.Change, 0, len(writes))
+	for _, w := range writes {
+		if text := r.texts[w]; text == nil || text.version != versionOf(w) {
+			missing = append(missing, w)
+		} else if text.usable {
+			changes = append(changes, &text.change)
+		}
+	}
+	if len(missing) > 0 {
+		r.loadTexts(missing, func() { r.withChanges(pick, done) })
+		return
+	}
+	if r.textBytes > maxTextBytes {
+		clear(r.texts)
+		r.textBytes = 0
+	}
+	done(changes)
+}
+
+func (r *Reader) loadTexts(writes queue.List, done func()) {
+	r.loadBases(writes, func(bases map[*queue.Write][]byte) {
+		loaded := loop.Countdown(len(writes), done)
+		for i, w := range writes {
+			version := versionOf(w)
+			note := func(body []byte) {
+				if text := (&writeText{version: version}); r.needs.Queue.Contains(w) && version == versionOf(w) {
+					text.change, text.usable = collection.OfWrite(w, r.AddressOf(w), body)
+					text.change.Before = bases[w]
+					r.texts[w], r.textBytes = text, r.textBytes+len(body)+len(bases[w])
+				}
+				loaded()
+			}
+			if r.needs.Bodies.Prefetch(writes[i:]); HasText(w) {
+				r.needs.Bodies.LoadText(w, note)
+			} else {
+				note(nil)
+			}
+		}
+	})
+}
+
+// HasText reports whether a write's body is one that a view can use.
+func HasText(w *queue.Write) bool { return w.JSON && w.Size() <= host.MaxAnswerBytes }
+
+// loadBases gives each edit and delete the record as its user saw it. That of merged writes is the first one's.
+func (r *Reader) loadBases(writes queue.List, done func(map[*queue.Write][]byte)) {
+	var queries []queue.Query
+	var of queue.List
+	bases := map[*queue.Write][]byte{}
+	for _, w := range writes {
+		for _, member := range r.needs.Queue.Group(w) {
+			if text := r.texts[member]; text != nil && text.change.Before != nil && bases[w] == nil && !slices.Contains(of, w) {
+				bases[w] = text.change.Before // it may not be on the disk yet
+			} else if member.Role > queue.Creates && bases[w] == nil && !member.IsNew {
+				queries, of = append(queries, queue.One(queue.Bases, queue.Key(member.Seq))), append(of, w)
+			}
+		}
+	}
+	if queries == nil {
+		done(bases)
+		return
+	}
+	r.needs.Journal.Read(queries, func(results [][]queue.Row) {
+		for i, rows := range results {
+			if len(rows) > 0 && bases[of[i]] == nil && jsontext.IsObject(rows[0].Text) {
+				bases[of[i]] = []byte(rows[0].Text)
+			}
+		}
+		done(bases)
+	})
+}
+
+// Merged is for a write that has come to stand for an earlier one, and so has that one's base.
+func (r *Reader) Merged(survivor *queue.Write) {
+	if text := r.texts[survivor]; text != nil {
+		text.version = textVersion{}
+	}
+}
+
+// Forget is for a write that has left.
+func (r *Reader) Forget(w *queue.Write) {
+	if text := r.texts[w]; text != nil {
+		r.textBytes -= len(text.change.Body) + len(text.change.Before)
+		delete(r.texts, w)
+	}
+	if w.Role != queue.Plain && !w.IsNew {
+		r.needs.Journal.Free(queue.Delete(queue.Bases, queue.Key(w.Seq), queue.Key(w.Seq)+queue.LastKey))
+	}
+}

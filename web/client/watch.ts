@@ -1,0 +1,72 @@
+/** Gives a collection's answer now and on every change. */
+
+import type { CollectionView } from '../protocol/index.js';
+import { ask } from './connection.js';
+import { on, type Unsubscribe } from './events.js';
+
+export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) => void): Unsubscribe {
+  const href = new URL(url, document.baseURI).href;
+  let watching = true;
+  let last = '';
+  let account: string | null | undefined;
+  let problem: string | null = null;
+
+  /** Only these reads reach the listener. They go one at a time, so that none overtakes another. */
+  const show = oneAtATime(async () => {
+    const { type: _, ...view } = await read(false);
+    view.error = problem ?? (view.data === null && !refreshed ? null : view.error);
+    const text = JSON.stringify(view);
+    if (!watching || text === last || (!refreshed && view.data === null && view.records.length === 0)) return;
+    last = text;
+    listener(view as CollectionView<T>);
+  });
+
+  let refreshed = false;
+  /** Asks the server. The worker keeps its answer, so `show` then finds it. */
+  const refresh = oneAtATime(async () => {
+    problem = (await read(true)).error;
+    refreshed = true;
+    show();
+  });
+
+  const read = (fresh: boolean) =>
+    ask('READ_COLLECTION', { url: href, fresh }).catch(({ message }: Error) => ({ ...nothing, error: message }));
+  const refreshIfSeen = () => void (document.hidden || refresh());
+
+  const subscriptions = [
+    on('COLLECTIONS_CHANGED', show),
+    on('SYNC_COMPLETE', refresh),
+    on('QUEUE_STATUS', (status) => {
+      if (account !== undefined && status.account !== account) refresh();
+      account = status.account;
+    }),
+  ];
+  addEventListener('online', refresh);
+  document.addEventListener('visibilitychange', refreshIfSeen);
+  show();
+  refresh();
+  return () => {
+    watching = false;
+    for (const unsubscribe of subscriptions) unsubscribe();
+    removeEventListener('online', refresh);
+    document.removeEventListener('visibilitychange', refreshIfSeen);
+  };
+}
+
+const nothing = { type: 'COLLECTION', data: null, records: [], deleted: [], keptAt: null };
+
+/** Calls that come while the work is under way share one more run of it. */
+function oneAtATime(work: () => Promise<void>): () => void {
+  let running = Promise.resolve();
+  let due = false;
+  return () => {
+    if (due) return;
+    due = true;
+    running = running
+      .then(() => {
+        due = false;
+        return work();
+      })
+      .catch(reportError);
+  };
+}
