@@ -23,6 +23,24 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** @type {Record<string, string>} */
 const types = { '.js': 'text/javascript', '.wasm': 'application/wasm' };
 
+/** Lists by their length, so that making one is not timed. @type {Map<number, Buffer>} */
+const lists = new Map();
+
+/** Records of about 200 bytes. @param {number} length */
+function listOf(length) {
+  /** @param {unknown} _ @param {number} i */
+  const record = (_, i) => ({
+    id: i + 1,
+    title: `Record ${i + 1}`,
+    text: 'The pump at the north gate was checked, and its seal was replaced. '.repeat(1 + (i % 2)),
+    done: i % 3 === 0,
+    tags: ['pump', `site-${i % 40}`],
+    updatedAt: new Date(1.7e12 + i * 60_000).toISOString(),
+  });
+  if (!lists.has(length)) lists.set(length, Buffer.from(JSON.stringify(Array.from({ length }, record))));
+  return /** @type {Buffer} */ (lists.get(length));
+}
+
 /** @param {Site} site @returns {(request: Incoming) => Promise<Answer>} */
 function answerer({ folders, latencyMs }) {
   /** @type {{ n: number, body: Buffer }[]} */
@@ -53,6 +71,7 @@ function answerer({ folders, latencyMs }) {
     const [, first = ''] = pathname.split('/');
     const name = basename(pathname);
     const isRead = request.method === 'GET' || request.method === 'HEAD';
+    if (first === 'api' && searchParams.has('count')) return { body: listOf(Number(searchParams.get('count'))) };
     if (first === 'api') return isRead ? { body: `{"id":"note-${name}"}` } : write(request);
     if (first === 'arrivals') {
       if (searchParams.has('await')) return awaitArrivals(Number(searchParams.get('await')));

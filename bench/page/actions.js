@@ -6,6 +6,7 @@ import { time } from './time.js';
 import { anyToken, ask, transports } from './transports.js';
 import { makeWrites } from './writes.js';
 
+export * from './collections.js';
 export * from './upload.js';
 
 /** @import { Batch, Write } from './writes.js' */

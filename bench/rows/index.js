@@ -1,5 +1,6 @@
 // @ts-check
 
+import { reading } from './collections.js';
 import { interfaces } from './interfaces.js';
 import { scaling } from './scaling.js';
 import { sending } from './sending.js';
@@ -7,4 +8,4 @@ import { starting } from './starting.js';
 import { storing } from './storing.js';
 import { upload } from './upload.js';
 
-export const rows = [...storing, ...sending, ...starting, ...scaling, upload, ...interfaces];
+export const rows = [...storing, ...sending, ...starting, ...reading, ...scaling, upload, ...interfaces];

@@ -14,6 +14,7 @@ const setups = {
   lanes: { routes: [laneForEachList] },
   lanes32: { routes: [laneForEachList], concurrency: 32 },
   coalesce: { routes: [{ prefix, coalesce: true }] },
+  collections: { routes: [{ prefix, collections: ['notes', 'records'] }] },
   upload: {
     routes: [
       { prefix, auth: 'bearer' },
