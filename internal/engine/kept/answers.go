@@ -34,12 +34,13 @@ type Entry struct {
 	PageSince int64           // see collection.Question.LastPageSince
 	Wrapper   string          // the pointer to a record
 
-	size     int64
-	saved    bool
-	body     queue.Bytes        // until it is saved
-	examine  *config.Collection // until its shape has been checked
-	replaces *Entry             // until then too
-	parsed   *Parsed
+	size       int64
+	saved      bool
+	bodyStored bool               // with an earlier answer that had the same
+	body       queue.Bytes        // until it is saved
+	examine    *config.Collection // until its shape has been checked
+	replaces   *Entry             // until then too
+	parsed     *Parsed
 }
 
 func (e *Entry) URL() string { return e.url }
@@ -141,9 +142,11 @@ func (s *Store) saveSoon() {
 
 func (s *Store) rows(batch []*Entry) (ops []queue.Op) {
 	for _, e := range batch {
-		if s.holds(e) {
-			body := queue.Op{Table: queue.Kept, Row: queue.Row{Key: bodyPrefix + e.name(), Bytes: e.body}}
-			ops = append(ops, queue.Put(queue.Kept, entryPrefix+e.name(), jsontext.Encode(e.bind)), body)
+		if !s.holds(e) {
+			continue
+		}
+		if ops = append(ops, queue.Put(queue.Kept, entryPrefix+e.name(), jsontext.Encode(e.bind))); !e.bodyStored {
+			ops = append(ops, queue.Op{Table: queue.Kept, Row: queue.Row{Key: bodyPrefix + e.name(), Bytes: e.body}})
 		}
 	}
 	return ops

@@ -1,6 +1,7 @@
 package kept
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/collection"
@@ -50,7 +51,10 @@ func (s *Store) Open(e *Entry, def *config.Collection, done func(*Parsed)) {
 func (s *Store) parse(e *Entry, def *config.Collection, text []byte) *Parsed {
 	p, old := &Parsed{Text: text}, e.replaces
 	var err error
-	if e.ID == "" {
+	// Most lists are as they were, and parsing and storing a long one take longer than fetching it.
+	if e.ID == "" && old != nil && old.parsed != nil && bytes.Equal(old.parsed.Text, text) {
+		p.Text, p.List, e.bodyStored = old.parsed.Text, old.parsed.List.WithHeaders(e.Headers), old.saved || old.bodyStored
+	} else if e.ID == "" {
 		p.List, err = collection.ParseList(def, e.Headers, text)
 	} else {
 		p.Record, e.Wrapper, err = collection.Unwrap(def, text)
