@@ -89,7 +89,7 @@ test('edits and deletes of unsent notes arrive, with no conflict among them', as
   await app.edit('b', 'c');
   await app.save('draft');
   await app.press('draft', 'remove');
-  await app.shows({ text: 'draft', mark: 'Waiting to delete' }, waiting('c'));
+  await app.shows(waiting('c'));
   await app.press('c', 'edit');
   await server.setFaults({});
   await app.outbox('flushQueue');

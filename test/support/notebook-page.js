@@ -41,8 +41,13 @@ export class NotebookPage {
 
   /** Presses a button on the card that has this text. */
   async press(text, button) {
-    const place = (await this.cards()).findIndex((card) => card.text === text);
-    await this.click(`#notes > :nth-child(${place + 1}) [value=${button}]`);
+    const pressed = (cards, text, button) => {
+      const card = cards.find((card) => card.querySelector('.text').textContent === text);
+      const found = card?.querySelector(`[value=${button}]:not([hidden])`);
+      found?.click();
+      return !!found;
+    };
+    await until(() => this.page.$$eval('#notes > li', pressed, text, button));
   }
 
   async edit(text, newText) {

@@ -56,6 +56,12 @@ export class NotebookServer {
     await this.exited;
   }
 
+  /** Starts it again with no data. */
+  async reset() {
+    await this.close();
+    await this.start();
+  }
+
   async close() {
     await this.kill();
     await rm(this.data, { recursive: true, force: true });

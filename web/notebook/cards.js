@@ -1,7 +1,8 @@
 // Draws the notes. Cards are updated in place, so focus and selection outlast a sync.
 
-import { find } from './dom.js';
-import { loadPhoto } from './photos.js';
+import { find, say } from './dom.js';
+import { versionsOf } from './notes.js';
+import { showPhoto } from './photos.js';
 
 /** @import { Note } from './notes.js' */
 
@@ -11,91 +12,67 @@ const template = find('li', HTMLLIElement, find('#card', HTMLTemplateElement).co
 /** What each state's mark says, and which buttons it has. */
 const STATES = {
   synced: { mark: 'Synced', buttons: ['edit', 'remove'] },
-  waiting: { mark: 'Waiting to sync', buttons: ['edit', 'remove'] },
-  sending: { mark: 'Sending', buttons: ['edit', 'remove'] },
+  queued: { mark: 'Waiting to sync', buttons: ['edit', 'remove'] },
+  running: { mark: 'Sending', buttons: ['edit', 'remove'] },
   deleting: { mark: 'Waiting to delete', buttons: [] },
   conflict: { mark: 'Conflict', buttons: ['keepMine', 'keepTheirs'] },
   failed: { mark: 'Not synced', buttons: ['retry', 'discard'] },
   undeleted: { mark: 'Not deleted', buttons: ['retry', 'undo'] },
 };
 
-/** Bytes that the server has confirmed, by the id of the upload. @type {Map<string, number>} */
-export const bytesSent = new Map();
+/** @type {Map<string, { card: HTMLLIElement, note: Note }>} */
+let drawn = new Map();
 
-/** @type {Map<string, HTMLLIElement>} */
-const cards = new Map();
+/** The note on whose card an element is. @param {Element} element */
+export const noteAt = (element) => [...drawn.values()].find(({ card }) => card.contains(element))?.note;
 
 /**
  * @param {Note[]} notes
  * @param {string} account
  */
 export function drawNotes(notes, account) {
-  const keys = notes.map(({ key }) => `${account}/${key}`);
-  for (const [key, card] of cards) {
-    if (keys.includes(key)) continue;
+  const before = drawn;
+  drawn = new Map();
+  for (const note of notes) {
+    const key = note.temporaryId ?? note.id;
+    drawn.set(key, { note, card: before.get(key)?.card ?? document.importNode(template, true) });
+  }
+  for (const [key, { card }] of before) {
+    if (drawn.has(key)) continue;
     URL.revokeObjectURL(find('.photo', HTMLImageElement, card).src);
     card.remove();
-    cards.delete(key);
   }
-  notes.forEach((note, place) => {
-    const key = `${account}/${note.key}`;
-    const card = cards.get(key) ?? document.importNode(template, true);
-    cards.set(key, card);
-    fill(card, note);
-    showPhoto(find('.photo', HTMLImageElement, card), note, account);
+  [...drawn.values()].forEach(({ card, note }, place) => {
     if (list.children[place] !== card) list.insertBefore(card, list.children[place] ?? null);
+    fill(card, note);
+    showPhoto(card, account, note.record.photo);
   });
 }
 
 /** @param {Note} note */
-function stateOf({ theirs, stuck, deleted, writes }) {
-  if (theirs) return 'conflict';
-  if (stuck) return stuck.method === 'DELETE' ? 'undeleted' : 'failed';
-  if (deleted) return 'deleting';
-  if (writes.length === 0) return 'synced';
-  return writes.some(({ state }) => state === 'running') ? 'sending' : 'waiting';
+function stateOf({ state, writes }) {
+  if (state === 'conflict' || writes.at(-1)?.method !== 'DELETE') return state;
+  return state === 'failed' ? 'undeleted' : 'deleting';
 }
 
 /**
  * @param {HTMLLIElement} card
  * @param {Note} note
  */
-function fill(card, note) {
-  /** Always as text, never as HTML. @type {(selector: string, text?: string) => void} */
-  const say = (selector, text = '') => {
-    const element = find(selector, HTMLElement, card);
-    if (element.textContent !== text) element.textContent = text;
-  };
+async function fill(card, note) {
   const state = stateOf(note);
+  say(card, '.text', note.record.text);
+  if (state === 'conflict') {
+    // It fails if the conflict has been settled meanwhile, and then a newer view is on its way.
+    const versions = await versionsOf(note).catch(() => undefined);
+    if (!versions || noteAt(card) !== note) return;
+    say(card, '.mine', versions.mine?.text ?? '(deleted)');
+    say(card, '.theirs', versions.theirs?.text ?? '(deleted)');
+  }
   /** @type {{ mark: string, buttons: string[] }} */
   const { mark, buttons } = STATES[state];
-  Object.assign(card.dataset, { key: note.key, state });
-  say('.mark', mark);
-  say('.text', note.content.text);
-  say('.mine', note.deleted ? '(deleted)' : note.content.text);
-  say('.theirs', note.theirs?.text);
-  say('.error', note.theirs ? '' : note.stuck?.error);
+  card.dataset.state = state;
+  say(card, '.mark', mark);
+  say(card, '.error', note.writes.find((write) => write.state === 'failed')?.error);
   for (const button of card.querySelectorAll('button')) button.hidden = !buttons.includes(button.value);
-
-  const upload = note.writes.find(({ kind }) => kind === 'Photo');
-  find('.upload', HTMLElement, card).hidden = !upload;
-  if (upload) {
-    const sent = bytesSent.get(upload.id) ?? 0;
-    Object.assign(find('progress', HTMLProgressElement, card), { max: upload.bodySize, value: sent });
-    say('.bytes', `${sent.toLocaleString()} of ${upload.bodySize.toLocaleString()} bytes`);
-  }
-}
-
-/**
- * A photo that is out of reach is tried again at the next drawing.
- * @param {HTMLImageElement} image
- * @param {Note} note
- * @param {string} account
- */
-async function showPhoto(image, note, account) {
-  if (!note.content.photo || image.dataset.asked) return;
-  image.dataset.asked = 'yes';
-  const photo = await loadPhoto(note, account);
-  if (photo) Object.assign(image, { src: URL.createObjectURL(photo), hidden: false });
-  else delete image.dataset.asked;
 }

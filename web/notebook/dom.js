@@ -12,6 +12,16 @@ export function find(selector, type, within = document) {
 }
 
 /**
+ * Always as text, never as HTML. Text that is the same is left alone, so a selection in it stays.
+ * @param {ParentNode} within
+ * @param {string} selector
+ */
+export function say(within, selector, text = '') {
+  const element = find(selector, HTMLElement, within);
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/**
  * Does what the user asked for, and says so if it fails.
  * @param {() => Promise<unknown>} action
  */

@@ -1,82 +1,66 @@
-// What the user sees: the server's notes, with the outbox's writes laid over them.
+// The notes: the outbox's view of /api/notes, and what the user can do to one.
+// A plain fetch() is caught just as well. With enqueue(), a refused write stays on its card even when online.
 
 import { swManager } from '/outbox/outbox-client.js';
-import { shelve, shelved } from './shelf.js';
 
 /**
- * @import { KeptResponse, ListedWrite, Outcome } from '../protocol/index.js'
- * @import { Content, ServerNote } from './shelf.js'
- *
- * @typedef {object} Note
- * @property {string} key The same before and after the server gives the note its id.
- * @property {string} id The server's id, or until then the id of the write that creates the note.
- * @property {number} rev The revision that the next write builds on.
- * @property {Content} content
- * @property {boolean} deleted
- * @property {ListedWrite[]} writes Its undelivered writes, oldest first.
- * @property {ListedWrite} [stuck] The write that needs the user's decision.
- * @property {ServerNote} [theirs] The server's side of a conflict.
+ * @import { Conflict, WatchedRecord } from '../protocol/index.js'
+ * @typedef {{ text: string, photo?: string, rev?: number }} Content
+ * @typedef {WatchedRecord<Content>} Note
  */
 
 /**
- * Failures need no record here: a failed write stays in the outbox, where `loadNotes` finds it.
- * @param {Outcome} outcome
+ * Gives the notes now and on every change, newest first. Those that wait to be deleted are among them.
+ * @param {(notes: Note[]) => void} listener
  */
-export async function applyOutcome(outcome) {
-  if (outcome.type === 'CHANGES_PULLED') {
-    await shelve(/** @type {ServerNote[]} */ (outcome.changes));
-  } else if (outcome.type === 'REQUEST_SYNCED' && outcome.kind !== 'Photo' && outcome.status < 300) {
-    const note = noteIn(outcome.response);
-    if (note) await shelve([{ ...note, temporaryId: outcome.method === 'POST' ? outcome.id : undefined }]);
-  }
+export function watchNotes(listener) {
+  return swManager.watch('/api/notes', ({ records, deleted }) => {
+    const notes = /** @type {Note[]} */ ([...records, ...deleted]);
+    /** A note with a temporary id is newer than any that the server has numbered. @param {Note} note */
+    const rank = ({ id, writes }) => Number(id) || 2 ** 48 + (writes[0]?.position ?? 0);
+    listener(notes.sort((a, b) => rank(b) - rank(a)));
+  });
 }
 
 /**
- * The outbox cuts a very long answer short. Such a note comes with the next pull.
- * @param {KeptResponse} response
- * @returns {ServerNote | undefined}
+ * @param {string} text
+ * @param {File} [file]
  */
-function noteIn({ body, truncated }) {
-  return truncated ? undefined : JSON.parse(body);
+export async function create(text, file) {
+  // The upload's id stands for the one that the server will give. The outbox swaps them.
+  const photo = file && (await swManager.enqueue({ kind: 'Photo', method: 'POST', url: '/api/photos', body: file }));
+  await swManager.enqueue({
+    kind: 'New note',
+    method: 'POST',
+    url: '/api/notes',
+    body: { text, ...(photo && { photo }) },
+  });
 }
+
+/** The version is the one that the user saw, so anything newer is a conflict. @param {Note} note */
+const addressOf = ({ id, etag, record }) => ({
+  url: `/api/notes/${id}`,
+  headers: { 'If-Match': etag ?? `"${record.rev}"` },
+});
 
 /**
- * Newest first.
- * @param {string} account
+ * @param {Note} note As it was when the user began to edit.
+ * @param {string} text
  */
-export async function loadNotes(account) {
-  // A note moves from the outbox to an outcome to the shelf. Reading in that order cannot miss it.
-  const writes = await swManager.getQueuedRequests({ withBody: true });
-  for (const outcome of await swManager.getOutcomes()) await applyOutcome(outcome);
-  const notes = (await shelved(account)).map(fromShelf);
-
-  for (const write of writes.filter(({ kind }) => kind !== 'Photo')) {
-    const id = write.method === 'POST' ? write.id : write.url.slice(write.url.lastIndexOf('/') + 1);
-    let note = notes.find((known) => known.id === id || known.key === id);
-    if (!note) {
-      note = { key: id, id, rev: 1, content: { text: '' }, deleted: false, writes: [] };
-      notes.push(note);
-    }
-    note.deleted = write.method === 'DELETE';
-    if (!note.deleted) note.content = JSON.parse(String(write.body));
-    const upload = write.method === 'POST' ? writes.filter(({ id }) => id === note.content.photo) : [];
-    note.writes.push(...upload, write);
-  }
-
-  for (const note of notes) {
-    note.stuck = note.writes.find(({ state }) => state === 'failed' || state === 'conflict');
-    if (note.stuck?.state !== 'conflict') continue;
-    // It may have been discarded since it was listed.
-    const response = (await swManager.getRequest(note.stuck.id).catch(() => undefined))?.response;
-    if (response?.status === 412) note.theirs = noteIn(response);
-  }
-  return notes.filter((note) => !note.deleted || note.writes.length > 0).reverse();
+export function edit(note, text) {
+  return swManager.enqueue({ ...addressOf(note), kind: 'Edit', method: 'PUT', body: { ...note.record, text } });
 }
 
-/**
- * @param {ServerNote} note
- * @returns {Note}
- */
-function fromShelf({ id, temporaryId, rev, text, photo, deleted = false }) {
-  return { key: temporaryId ?? String(id), id: String(id), rev, content: { text, photo }, deleted, writes: [] };
-}
+/** @type {(note: Note) => Promise<Conflict<Content>>} */
+export const versionsOf = ({ writes }) => swManager.getConflict(writes[0].id);
+
+/** By the value of a card's button. @type {Record<string, (note: Note) => Promise<unknown>>} */
+export const actions = {
+  remove: (note) => swManager.enqueue({ ...addressOf(note), kind: 'Deletion', method: 'DELETE' }),
+  undo: ({ writes }) => swManager.discardRequest(writes[writes.length - 1].id),
+  retry: ({ writes }) =>
+    Promise.all(writes.filter(({ state }) => state === 'failed').map(({ id }) => swManager.retryRequest(id))),
+  keepMine: ({ writes }) => swManager.resolveConflict(writes[0].id, 'mine'),
+  keepTheirs: ({ writes }) => swManager.resolveConflict(writes[0].id, 'theirs'),
+  discard: ({ writes }) => swManager.resolveConflict(writes[0].id, 'theirs'),
+};

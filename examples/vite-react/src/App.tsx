@@ -1,17 +1,12 @@
-import { useMutation, useQuery, useQueryClient } from '@tanstack/react-query';
-import { SyncQueueIndicator, useSyncStatus } from 'wasm-outbox/react';
-import { addTodo, getTodos, getUnsentTodos } from './todos.ts';
+import { useMutation } from '@tanstack/react-query';
+import { SyncQueueIndicator, useCollection, useSyncStatus } from 'wasm-outbox/react';
+import { addTodo, type Todo } from './todos.ts';
 
 export function App({ ready }: { ready: Promise<void> }) {
-  const queryClient = useQueryClient();
   const { totalQueued } = useSyncStatus();
-  const todos = useQuery({ queryKey: ['todos'], queryFn: getTodos });
-  const unsent = useQuery({ queryKey: ['unsent'], queryFn: getUnsentTodos });
-  const add = useMutation({
-    // On a first visit, a write is protected only once the worker has the page.
-    mutationFn: (title: string) => ready.then(() => addTodo(title)),
-    onSuccess: () => queryClient.invalidateQueries(),
-  });
+  const { records } = useCollection<Todo>('/api/todos');
+  // On a first visit, a write is protected only once the worker has the page.
+  const add = useMutation({ mutationFn: (title: string) => ready.then(() => addTodo(title)) });
 
   return (
     <main>
@@ -26,14 +21,11 @@ export function App({ ready }: { ready: Promise<void> }) {
           “{add.variables}” was not saved: {add.error.message}
         </p>
       )}
-      {todos.isError && <p>The server cannot be reached. New to-dos are kept until it can.</p>}
       <ul>
-        {todos.data?.map(({ id, title }) => (
-          <li key={id}>{title}</li>
-        ))}
-        {unsent.data?.map(({ id, title }) => (
-          <li key={id}>
-            {title} <small>unsent</small>
+        {records.map(({ id, temporaryId, record, state }) => (
+          <li key={temporaryId ?? id}>
+            {record.title}
+            {state !== 'synced' && <small> unsent</small>}
           </li>
         ))}
       </ul>

@@ -7,15 +7,10 @@ import { TOKEN } from './todos.ts';
 import './style.css';
 
 // By default TanStack Query holds a mutation in memory while offline, where closing the tab loses it.
-const queryClient = new QueryClient({
-  defaultOptions: { mutations: { networkMode: 'always' }, queries: { networkMode: 'always', retry: false } },
-});
+const queryClient = new QueryClient({ defaultOptions: { mutations: { networkMode: 'always' } } });
 
 // vite-plugin-pwa registers the worker, so there is no URL to give. The indicator shows a failure.
 const ready = swManager.register().then(() => swManager.setToken(TOKEN, 'demo'));
-
-swManager.consume(() => queryClient.invalidateQueries({ queryKey: ['todos'] }));
-swManager.onStatus(() => queryClient.invalidateQueries({ queryKey: ['unsent'] }));
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <StrictMode>

@@ -5,8 +5,8 @@ import { NavigationRoute, registerRoute } from 'workbox-routing';
 
 declare const self: ServiceWorkerGlobalScope;
 
-// The outbox takes the writes and Workbox the reads.
-start({ wasmUrl, routes: [{ prefix: '/api/', auth: 'bearer' }] });
+// The outbox takes the API, and Workbox the app's own files.
+start({ wasmUrl, routes: [{ prefix: '/api/', auth: 'bearer', collections: ['todos'] }] });
 
 precacheAndRoute(self.__WB_MANIFEST);
 cleanupOutdatedCaches();

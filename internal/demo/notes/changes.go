@@ -28,14 +28,19 @@ func appendChange(account *bolt.Bucket, n note) error {
 	return putJSON(changes, numberKey(number), n)
 }
 
-// listChanges gives the revisions that follow ?cursor=, oldest first.
+// listChanges gives the revisions that follow ?cursor=, oldest first. A cursor past the end is from before
+// the data was reset, so the feed starts again.
 func listChanges(c call) (answer, error) {
 	after, err := strconv.ParseUint(cmp.Or(c.URL.Query().Get("cursor"), "0"), 10, 63)
 	if err != nil {
 		return answer{}, refusal(http.StatusBadRequest, "the cursor must be one that this feed gave")
 	}
+	changes := c.account.Bucket(changesBucket)
+	if after > changes.Sequence() {
+		after = 0
+	}
 	page := changesPage{Changes: []json.RawMessage{}, Cursor: after}
-	feed := c.account.Bucket(changesBucket).Cursor()
+	feed := changes.Cursor()
 	key, change := feed.Seek(numberKey(after + 1))
 	for ; key != nil && len(page.Changes) < changesPerPage; key, change = feed.Next() {
 		page.Changes = append(page.Changes, change)

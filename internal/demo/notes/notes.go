@@ -21,7 +21,7 @@ type note struct {
 	ID uint64 `json:"id"`
 	// Rev starts at 1 and rises with each change. Quoted, it is the ETag.
 	Rev uint64 `json:"rev"`
-	// Account tells an app whose note it holds, whoever has signed in since it was sent.
+	// Account is whose note it is.
 	Account string `json:"account"`
 	content
 	// Deleted notes appear only in the changes feed.

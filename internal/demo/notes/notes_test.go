@@ -63,6 +63,9 @@ func TestTheFeedGivesEveryChangeOnceInOrder(t *testing.T) {
 	if end := after(c, second.Cursor); len(end.Changes) != 0 || end.Cursor != second.Cursor {
 		t.Errorf("past the end: %+v", end)
 	}
+	if again := after(c, second.Cursor+1); again.Cursor != first.Cursor {
+		t.Errorf("a cursor that the feed never gave leads to %d, not to the first page", again.Cursor)
+	}
 	if others := after(c.as("work"), ""); len(others.Changes) != 0 {
 		t.Errorf("the other account sees %+v", others)
 	}

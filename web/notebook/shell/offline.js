@@ -13,17 +13,19 @@ const SHELL_FILES = [
   '/notebook/notes.js',
   '/notebook/photos.js',
   '/notebook/session.js',
-  '/notebook/shelf.js',
   '/notebook/style.css',
   '/notebook/switches.js',
-  '/notebook/writes.js',
   '/outbox/outbox-client.js',
   '/outbox/outbox-element.js',
 ];
 
 worker.addEventListener('install', (event) => {
   event.waitUntil(caches.open(SHELL_CACHE).then((cache) => cache.addAll(SHELL_FILES)));
+  worker.skipWaiting(); // Pages always get the newest files, which need the newest worker.
 });
+
+// Earlier versions kept a copy of the server's notes here.
+worker.addEventListener('activate', () => indexedDB.deleteDatabase('notebook'));
 
 worker.addEventListener('fetch', (event) => {
   const { origin, pathname } = new URL(event.request.url);
