@@ -53,3 +53,11 @@ func (q *Queue) touch(w *Write) {
 		q.RecordVersion++
 	}
 }
+
+const enqueuedSuffix = "/enqueued"
+
+// SetEnqueuedBy names the page whose message made a record's write, so that it is not based on another page's write.
+func (w *Write) SetEnqueuedBy(page string) { w.Page = page + enqueuedSuffix }
+
+// WasCaught reports whether w is a request that a page made, rather than a message.
+func (w *Write) WasCaught() bool { return w.Page != "" && !strings.HasSuffix(w.Page, enqueuedSuffix) }

@@ -241,7 +241,7 @@ func (p *parts) hookInput(w *queue.Write, route *config.Route) string {
 }
 
 func (p *parts) queuedHookInput(w *queue.Write) string {
-	if route := p.router.Of(w); route != nil && route.QueuedHook && w.Page != "" {
+	if route := p.router.Of(w); route != nil && route.QueuedHook && w.WasCaught() {
 		return p.hookInput(w, route)
 	}
 	return ""

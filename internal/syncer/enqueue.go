@@ -37,6 +37,9 @@ func (in *intake) enqueue(m host.Message) *protocol.Refusal {
 		Method: fields.Method, URL: m.URL, Headers: fields.Headers, Options: fields.Options, Route: m.Route, Lane: fields.Lane,
 	}, fields.ID)
 	w.Kind, w.Meta, w.Parents = fields.Kind, fields.Meta, fields.DependsOn
+	if w.Role != queue.Plain && m.Page != "" {
+		w.SetEnqueuedBy(m.Page)
+	}
 	if fields.HasPriority {
 		w.Priority = fields.Priority
 	}

@@ -1,6 +1,6 @@
 /** Gives a collection's answer now and on every change. */
 
-import type { CollectionView } from '../protocol/index.js';
+import type { CollectionView, QueueStatus } from '../protocol/index.js';
 import { ask } from './connection.js';
 import { on, type Unsubscribe } from './events.js';
 
@@ -8,7 +8,7 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
   const href = new URL(url, document.baseURI).href;
   let watching = true;
   let last = '';
-  let account: string | null | undefined;
+  let before: QueueStatus | undefined;
   let problem: string | null = null;
 
   /** Only these reads reach the listener. They go one at a time, so that none overtakes another. */
@@ -16,7 +16,9 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
     const { type: _, ...view } = await read(false);
     view.error = problem ?? (view.data === null && !refreshed ? null : view.error);
     const text = JSON.stringify(view);
-    if (!watching || text === last || (!refreshed && view.data === null && view.records.length === 0)) return;
+    // The view shows my side of a conflict, so it stays the same when their side changes.
+    const isNews = text !== last || view.records.some(({ state }) => state === 'conflict');
+    if (!watching || !isNews || (!refreshed && view.data === null && view.records.length === 0)) return;
     last = text;
     listener(view as CollectionView<T>);
   });
@@ -37,11 +39,13 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
     on('COLLECTIONS_CHANGED', show),
     on('SYNC_COMPLETE', refresh),
     on('QUEUE_STATUS', (status) => {
-      if (account !== undefined && status.account !== account) refresh();
-      account = status.account;
+      const gotToken = before?.waitingFor === 'token' && status.waitingFor !== 'token';
+      if (gotToken || (before && status.account !== before.account)) refresh();
+      before = status;
     }),
   ];
   addEventListener('online', refresh);
+  navigator.serviceWorker?.addEventListener('controllerchange', refresh);
   document.addEventListener('visibilitychange', refreshIfSeen);
   show();
   refresh();
@@ -49,6 +53,7 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
     watching = false;
     for (const unsubscribe of subscriptions) unsubscribe();
     removeEventListener('online', refresh);
+    navigator.serviceWorker?.removeEventListener('controllerchange', refresh);
     document.removeEventListener('visibilitychange', refreshIfSeen);
   };
 }

@@ -51,16 +51,19 @@ export function edit(note, text) {
   return swManager.enqueue({ ...addressOf(note), kind: 'Edit', method: 'PUT', body: { ...note.record, text } });
 }
 
+/** Any of a note's writes names them all. @param {Note} note */
+const lastWriteOf = ({ writes }) => writes.at(-1)?.id ?? '';
+
 /** @type {(note: Note) => Promise<Conflict<Content>>} */
-export const versionsOf = ({ writes }) => swManager.getConflict(writes[0].id);
+export const versionsOf = (note) => swManager.getConflict(lastWriteOf(note));
 
 /** By the value of a card's button. @type {Record<string, (note: Note) => Promise<unknown>>} */
 export const actions = {
   remove: (note) => swManager.enqueue({ ...addressOf(note), kind: 'Deletion', method: 'DELETE' }),
-  undo: ({ writes }) => swManager.discardRequest(writes[writes.length - 1].id),
+  undo: (note) => swManager.discardRequest(lastWriteOf(note)),
   retry: ({ writes }) =>
     Promise.all(writes.filter(({ state }) => state === 'failed').map(({ id }) => swManager.retryRequest(id))),
-  keepMine: ({ writes }) => swManager.resolveConflict(writes[0].id, 'mine'),
-  keepTheirs: ({ writes }) => swManager.resolveConflict(writes[0].id, 'theirs'),
-  discard: ({ writes }) => swManager.resolveConflict(writes[0].id, 'theirs'),
+  keepMine: (note) => swManager.resolveConflict(lastWriteOf(note), 'mine'),
+  keepTheirs: (note) => swManager.resolveConflict(lastWriteOf(note), 'theirs'),
+  discard: (note) => swManager.resolveConflict(lastWriteOf(note), 'theirs'),
 };

@@ -110,7 +110,7 @@ class Message implements PageMessage {
     if (type === 'ENQUEUE') {
       // With the same id, a message that the page or the supervisor repeats adds nothing.
       fields.newId = uuid.test(data.messageId) ? data.messageId : crypto.randomUUID();
-      Object.assign(this.payload, locate(fields, source, routes));
+      Object.assign(this.payload, locate(fields, source, routes), { page: (source as Client | null)?.id });
     }
     this.description = JSON.stringify(this.payload);
   }

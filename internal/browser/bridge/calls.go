@@ -48,6 +48,7 @@ func Message(call js.Value, description string) host.Message {
 		f.Str("bodyType", &m.BodyType)
 		f.Str("url", &m.URL)
 		f.Str("lane", &m.Lane)
+		f.Str("page", &m.Page)
 	})
 	return m
 }

@@ -188,6 +188,7 @@ type Message struct {
 	URL   string
 	Route int
 	Lane  string
+	Page  string // that sent an ENQUEUE
 	Reply Reply
 }
 

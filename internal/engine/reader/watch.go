@@ -1,6 +1,8 @@
 package reader
 
 import (
+	"cmp"
+
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/collection"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
@@ -36,7 +38,7 @@ func (r *Reader) Watch(url string, fresh bool, listed func(*queue.Write) *jsonte
 		if switched() {
 			r.Watch(url, fresh, listed, reply)
 		} else {
-			protocol.ReplyCollection(reply, collectionOf(q, res, problem, listed))
+			protocol.ReplyCollection(reply, r.collectionOf(q, res, problem, listed))
 		}
 	}
 	r.answer(q, func(res *result) {
@@ -76,7 +78,7 @@ func (r *Reader) fetchAs(w *queue.Write, route *config.Route, url string, done f
 	})
 }
 
-func collectionOf(q *read, res *result, problem string, listed func(*queue.Write) *jsontext.Object) protocol.Collection {
+func (r *Reader) collectionOf(q *read, res *result, problem string, listed func(*queue.Write) *jsontext.Object) protocol.Collection {
 	c := protocol.Collection{Error: problem}
 	if res == nil {
 		return c
@@ -87,6 +89,11 @@ func collectionOf(q *read, res *result, problem string, listed func(*queue.Write
 	if res.records == nil {
 		return c
 	}
+	// An answer that is newer than a create has its record, and no change that would give the temporary id.
+	temporaryIDs := map[string]string{}
+	for _, made := range r.kept.Since(q.owner, 0, func(c *collection.Change) bool { return c.TemporaryID != "" && c.List == q.at.List }) {
+		temporaryIDs[made.ID] = made.TemporaryID
+	}
 	describe := func(records []*collection.Record) (all []protocol.CollectionRecord) {
 		for _, record := range records {
 			json := record.JSON
@@ -96,7 +103,7 @@ func collectionOf(q *read, res *result, problem string, listed func(*queue.Write
 			if json == nil || !jsontext.Valid(string(json)) || record.Deleted && len(record.Unsent()) == 0 {
 				continue
 			}
-			described := protocol.CollectionRecord{ID: record.ID, JSON: string(json), TemporaryID: record.TemporaryID(), ETag: record.ETag(), Unsent: record.Unsent()}
+			described := protocol.CollectionRecord{ID: record.ID, JSON: string(json), TemporaryID: cmp.Or(record.TemporaryID(), temporaryIDs[record.ID]), ETag: record.ETag(), Unsent: record.Unsent()}
 			if described.ETag == "" && q.at.ID != "" {
 				described.ETag = res.headers.Get("etag")
 			}

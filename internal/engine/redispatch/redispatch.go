@@ -59,7 +59,7 @@ func New(l *loop.Loop, j *journal.Journal, bodies *body.Store, unanswered func()
 // Answered takes a write off the checkpoint's list. Until that is on disk, a crash would make the same request,
 // made again on purpose, look like a second dispatch. So for an app that repeats itself the commit is hurried.
 func (m *Matcher) Answered(w *queue.Write) {
-	if w.Page != "" {
+	if w.WasCaught() {
 		recent := &m.recent[w.Fingerprint%int64(len(m.recent))]
 		m.journal.RefreshCheckpoint(*recent == w.Fingerprint)
 		*recent = w.Fingerprint
@@ -76,7 +76,7 @@ func (m *Matcher) LoadRecords(owner int64, done func(error)) {
 	m.journal.TryRead(queries, func(results [][]queue.Row, err error) {
 		m.lastSeq, m.owners = loop.Never, []int64{owner}
 		for _, row := range slices.Concat(results...) {
-			if w, err := queue.ParseRecord(row.Text); err == nil && w.Page != "" && !m.journal.HasLeft(w.Seq) {
+			if w, err := queue.ParseRecord(row.Text); err == nil && w.WasCaught() && !m.journal.HasLeft(w.Seq) {
 				name := name{w.Page, w.Fingerprint}
 				m.byName[name], m.unclaimed = m.byName[name].With(w), m.unclaimed.With(w)
 			}
