@@ -19,7 +19,7 @@ const (
 
 func main() {
 	quick := flag.Bool("quick", false, "skip measuring the sizes")
-	symbols := flag.Bool("symbols", false, "keep the names and line numbers that a stack trace needs")
+	symbols := flag.Bool("symbols", false, "keep the names and line numbers that a stack trace or a profile needs")
 	flag.Parse()
 	log.SetFlags(0)
 	err := build(*symbols)
@@ -47,10 +47,14 @@ func build(symbols bool) error {
 }
 
 func compileModule(symbols bool) ([]byte, error) {
+	strip := "-ldflags=-s -w"
+	if symbols {
+		strip = "-ldflags=-w"
+	}
 	// Inlining adds 120 KB. It is off (-l) but in the runtime, where a third of that buys nearly all its speed.
 	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l",
 		"-gcflags=runtime=", "-gcflags=internal/runtime/...=", "-gcflags=internal/abi=", "-gcflags=syscall/js=",
-		"-ldflags=-s -w", "-o", linkedPath, "./wasm")
+		strip, "-o", linkedPath, "./wasm")
 	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
 	cmd.Stderr = os.Stderr
 	if err := cmd.Run(); err != nil {
