@@ -160,6 +160,18 @@ withNote('nothing is sent of a note with a 20 MB photo that is saved and deleted
   assert.deepEqual(await readdir(join(server.data, 'photos/home')).catch(() => []), []);
 });
 
+withNote('edits that all name one revision, as earlier versions queued them, are shown and sent', async (url) => {
+  await hold();
+  for (const text of ['tea', 'coffee']) {
+    await app.outbox('enqueue', { kind: 'Edit', method: 'PUT', url, headers: { 'If-Match': '"1"' }, body: { text } });
+  }
+  await app.shows(waiting('coffee'));
+  await app.edit('coffee', 'cocoa');
+  await release();
+  await app.shows(synced('cocoa'));
+  assert.deepEqual(await texts(), ['cocoa']);
+});
+
 withNote("the screen matches the server after the server's data is reset", async () => {
   await server.reset();
   await app.page.reload();

@@ -1,6 +1,6 @@
 /** Gives a collection's answer now and on every change. */
 
-import type { CollectionView, QueueStatus } from '../protocol/index.js';
+import type { CollectionView } from '../protocol/index.js';
 import { ask } from './connection.js';
 import { on, type Unsubscribe } from './events.js';
 
@@ -8,7 +8,7 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
   const href = new URL(url, document.baseURI).href;
   let watching = true;
   let last = '';
-  let before: QueueStatus | undefined;
+  let account: string | null | undefined;
   let problem: string | null = null;
 
   /** Only these reads reach the listener. They go one at a time, so that none overtakes another. */
@@ -39,9 +39,8 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
     on('COLLECTIONS_CHANGED', show),
     on('SYNC_COMPLETE', refresh),
     on('QUEUE_STATUS', (status) => {
-      const gotToken = before?.waitingFor === 'token' && status.waitingFor !== 'token';
-      if (gotToken || (before && status.account !== before.account)) refresh();
-      before = status;
+      if (account !== undefined && status.account !== account) refresh();
+      account = status.account;
     }),
   ];
   addEventListener('online', refresh);

@@ -29,6 +29,9 @@ func (a *Accounts) hasAskedInVain() bool {
 	return a.refresh.inVain || a.delays.Running(retry.TokenRefresh)
 }
 
+// Refreshing reports whether the app is being asked for a token.
+func (a *Accounts) Refreshing() bool { return a.refresh.running }
+
 // Refresh asks a page, or the app's hook, for a new token, unless that is under way or backing off.
 func (a *Accounts) Refresh() {
 	if a.refresh.running || a.delays.Running(retry.TokenRefresh) || a.session.owner == queue.Nobody {

@@ -61,8 +61,27 @@ func (r *Reader) Watch(url string, fresh bool, listed func(*queue.Write) *jsonte
 	return nil
 }
 
-// fetchAs makes a GET with the credential of a write, or of a stand-in for one.
+// fetchAs makes a GET with the credential of a write, or of a stand-in for one. If that is dead, it asks the app for
+// a new token, and tries once more.
 func (r *Reader) fetchAs(w *queue.Write, route *config.Route, url string, done func(*host.Answer)) {
+	n, switched := &r.needs, r.needs.Accounts.Watch()
+	r.fetchOnce(w, route, url, func(answer *host.Answer) {
+		if switched() || !n.Gate.ForAccount(w.Owner, route).WantsToken() {
+			done(answer)
+			return
+		}
+		n.Accounts.Refresh()
+		r.when(func() bool { return !n.Accounts.Refreshing() }, func() {
+			if switched() || !n.Accounts.CanSign(w, route) {
+				done(answer)
+			} else {
+				r.fetchOnce(w, route, url, done)
+			}
+		})
+	})
+}
+
+func (r *Reader) fetchOnce(w *queue.Write, route *config.Route, url string, done func(*host.Answer)) {
 	n := &r.needs
 	if o := n.Gate.ForAccount(w.Owner, nil); o.Stands && o.Reason != "" || !n.Accounts.CanSign(w, route) {
 		done(&host.Answer{Failure: host.NetworkFailure})
@@ -73,6 +92,8 @@ func (r *Reader) fetchAs(w *queue.Write, route *config.Route, url string, done f
 	n.Loop.Send(request, func(answer *host.Answer) {
 		if answer.Status == 401 && !credential.Doubtful() {
 			n.Accounts.Refuse(n.Accounts.StandIn(w.Owner, url), credential)
+		} else if answer.Status == 200 && answer.RedirectedTo == "" {
+			n.Accounts.Answered(credential, host.Done)
 		}
 		done(answer)
 	})
