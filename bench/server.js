@@ -14,6 +14,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
  * @property {Record<string, string>} folders The files to serve, by the first segment of their URL.
  * @property {number} latencyMs How long each write waits for its answer.
  * @property {boolean} echoesKeys Whether it says that it honours idempotency keys. A repeat fails the round either way.
+ * @property {boolean} [listsChange] Whether each answer to a list differs from the one before.
  * @property {{ key: string, cert: string }} [tls] With this, the site speaks HTTP/2 and nothing else.
  *
  * @typedef {import('node:http').IncomingMessage | import('node:http2').Http2ServerRequest} Incoming
@@ -25,9 +26,10 @@ const types = { '.js': 'text/javascript', '.wasm': 'application/wasm' };
 
 /** Lists by their length, so that making one is not timed. @type {Map<number, Buffer>} */
 const lists = new Map();
+let answered = 0;
 
 /** Records of about 200 bytes. @param {number} length */
-function listOf(length) {
+function listOf(length, changes = false) {
   /** @param {unknown} _ @param {number} i */
   const record = (_, i) => ({
     id: i + 1,
@@ -38,11 +40,13 @@ function listOf(length) {
     updatedAt: new Date(1.7e12 + i * 60_000).toISOString(),
   });
   if (!lists.has(length)) lists.set(length, Buffer.from(JSON.stringify(Array.from({ length }, record))));
-  return /** @type {Buffer} */ (lists.get(length));
+  const list = /** @type {Buffer} */ (lists.get(length));
+  if (changes) list.write(String(answered++ % 10), list.length - 5); // a digit of the last record's time
+  return list;
 }
 
 /** @param {Site} site @returns {(request: Incoming) => Promise<Answer>} */
-function answerer({ folders, latencyMs }) {
+function answerer({ folders, latencyMs, listsChange }) {
   /** @type {{ n: number, body: Buffer }[]} */
   const arrivals = [];
   let onArrival = () => {};
@@ -71,7 +75,8 @@ function answerer({ folders, latencyMs }) {
     const [, first = ''] = pathname.split('/');
     const name = basename(pathname);
     const isRead = request.method === 'GET' || request.method === 'HEAD';
-    if (first === 'api' && searchParams.has('count')) return { body: listOf(Number(searchParams.get('count'))) };
+    if (first === 'api' && searchParams.has('count'))
+      return { body: listOf(Number(searchParams.get('count')), listsChange) };
     if (first === 'api') return isRead ? { body: `{"id":"note-${name}"}` } : write(request);
     if (first === 'arrivals') {
       if (searchParams.has('await')) return awaitArrivals(Number(searchParams.get('await')));

@@ -34,8 +34,12 @@ const readList = (records, changes) => async (trial) => {
 /** @param {string} name @param {number} records @param {string} work @returns {Row} */
 const listRow = (name, records, work) => ({
   name,
-  rounds: records > 10_000 ? 2 : 5,
-  sides: [ours(readList(records, records / 10), collections), { label: bare, run: readList(records, 0) }],
+  rounds: records > 10_000 ? 2 : 3,
+  sides: [
+    ours(readList(records, records / 10), collections),
+    ours(readList(records, records / 10), { ...collections, label: 'changing', site: { listsChange: true } }),
+    { label: bare, run: readList(records, 0) },
+  ],
   lines: [cost(work, { beside: bare, most: 3 }), alone('The same through `watch`, on a change', { figure: 'watch' })],
 });
 

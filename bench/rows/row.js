@@ -6,7 +6,7 @@
 /** @import { Via } from '../page/actions.js' */
 
 /**
- * @typedef {{ latencyMs?: number, http2?: boolean, tus?: boolean, echoesKeys?: boolean }} SiteOptions
+ * @typedef {{ latencyMs?: number, http2?: boolean, tus?: boolean, echoesKeys?: boolean, listsChange?: boolean }} SiteOptions
  *
  * @typedef {object} Side
  * @property {string} label

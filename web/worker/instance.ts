@@ -49,7 +49,8 @@ export class Instance {
   async run(module: WebAssembly.Module, services: Services): Promise<void> {
     const { go } = this;
     // WebAssembly memory never shrinks, so with a full queue Go collects garbage more often instead of growing.
-    go.env = { GOMEMLIMIT: '80MiB' };
+    // With a small one it collects less often than it would, or each long list would cost a collection.
+    go.env = { GOMEMLIMIT: '80MiB', GOGC: '300' };
     const instance = await WebAssembly.instantiate(module, go.importObject);
     if (this.stopped) return;
     this.memory = instance.exports.mem as WebAssembly.Memory;

@@ -121,7 +121,7 @@ func (r *Reader) collectionOf(q *read, res *result, problem string, listed func(
 			if json == nil {
 				json = record.Last
 			}
-			if json == nil || !jsontext.Valid(string(json)) || record.Deleted && len(record.Unsent()) == 0 {
+			if json == nil || (c.Data == "" || record.Deleted) && !jsontext.Valid(string(json)) || record.Deleted && len(record.Unsent()) == 0 {
 				continue
 			}
 			described := protocol.CollectionRecord{ID: record.ID, JSON: string(json), TemporaryID: cmp.Or(record.TemporaryID(), temporaryIDs[record.ID]), ETag: record.ETag(), Unsent: record.Unsent()}
