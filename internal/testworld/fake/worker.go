@@ -27,7 +27,9 @@ type Outside interface {
 type Worker struct {
 	Match  func(record, url string) bool // every collection's matches hook
 	Unsent bool
-	ticks  int64
+	// UnsentChanges counts the calls of SetUnsent.
+	UnsentChanges int
+	ticks         int64
 
 	Outside
 	Clock  *Clock
@@ -121,7 +123,7 @@ func (w *Worker) Bytes(bytes []byte) queue.Chunk { return w.Text(string(bytes)) 
 
 func (w *Worker) Matches(_, _ int, record, url string) bool { return w.Match(record, url) }
 
-func (w *Worker) SetUnsent(unsent bool) { w.Unsent = unsent }
+func (w *Worker) SetUnsent(unsent bool) { w.Unsent, w.UnsentChanges = unsent, w.UnsentChanges+1 }
 
 func (w *Worker) SetBusy(busy bool) { w.Busy = busy }
 func (w *Worker) RequestSync()      { w.SyncRequested = true }

@@ -1,0 +1,130 @@
+package simreads
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
+	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
+)
+
+// repair has the user deal with the first stuck write of each record.
+func (s *sim) repair() {
+	signIns := s.signIns
+	s.ask("GET_QUEUED_REQUESTS", fields{}, func(list *reply) {
+		for _, listed := range list.Requests {
+			r := s.recordOf(listed)
+			if signIns == s.signIns && r != nil && !r.busy && (listed.State == "failed" || listed.State == "conflict") {
+				s.require(r.owner == s.account, Private, "%s is shown a write of %v", s.account, r)
+				s.repairWrite(r, listed)
+			}
+		}
+	})
+}
+
+// recordOf also finds a write whose id the app was never told.
+func (s *sim) recordOf(listed *reply) *record {
+	for _, r := range s.records {
+		id := strings.TrimPrefix(listed.URL, listURL+"/")
+		if id == r.serverID || id == r.appID || id == r.writes[0].id || slices.ContainsFunc(r.writes, func(w *write) bool { return w.id == listed.ID }) {
+			return r
+		}
+	}
+	for _, r := range s.records {
+		if strings.Contains(s.bodyOf(listed.ID), `"name":`+asJSON(r.name)+",") {
+			r.writes[0].id = listed.ID
+			return r
+		}
+	}
+	return nil
+}
+
+func (s *sim) repairWrite(r *record, listed *reply) {
+	r.busy = true
+	target := fields{"id": listed.ID}
+	done := func(*reply) { r.busy = false }
+	switch {
+	case listed.Method == "POST" && !s.clientIDs && r.serverID != "":
+		s.counts["creates confirmed"]++
+		target["serverId"] = r.serverID
+		s.ask("CONFIRM_REQUEST", target, done)
+	case s.chance(0.25):
+		s.counts["discards"]++
+		s.dropWrites(r, "DISCARD_REQUEST", target)
+	case listed.State == "failed" && s.chance(0.7) || listed.Method == "POST" && !s.clientIDs:
+		s.ask("RETRY_REQUEST", target, done)
+	default:
+		before := len(r.versions) - 1
+		s.ask("GET_CONFLICT", target, func(c *reply) {
+			if r.busy = false; c.Type == "ERROR" || !c.Fresh || r.owner != s.account {
+				return
+			}
+			s.require(slices.ContainsFunc(r.versions[before:], func(v note) bool { return c.Theirs == nil && v.Deleted || c.Theirs != nil && v == *c.Theirs }),
+				ReadsMatch, "theirs is %s; %v", asJSON(c.Theirs), r)
+			s.resolve(r, listed.ID, c)
+		})
+	}
+}
+
+func (s *sim) resolve(r *record, id string, c *reply) {
+	s.counts["conflicts resolved"]++
+	last := r.writes[len(r.writes)-1]
+	// A record that is made again under another id of the server's would be another record.
+	if s.chance(0.3) || c.Mine == nil && last.method != "DELETE" || c.Theirs == nil && (!s.clientIDs || c.Mine == nil) {
+		s.dropWrites(r, "RESOLVE_CONFLICT", fields{"id": id, "choice": "theirs"})
+		return
+	}
+	w := &write{method: "DELETE", note: last.note, droppedAt: never, seenRemark: cmp.Or(c.Theirs, new(note)).Remark, optional: true}
+	var choice any = "mine"
+	if c.Mine != nil {
+		if w.method, w.note = "PUT", *c.Mine; s.chance(0.5) {
+			w.note = *cmp.Or(c.Merged, c.Mine)
+			w.note.Last = s.now()
+			choice = w.note
+		}
+	}
+	if c.Theirs == nil {
+		r.creates = 1
+	}
+	earlier := r.writes
+	r.writes = append(r.writes, w)
+	r.busy, r.repairedAt = true, never
+	request := fields{"id": id, "choice": choice}
+	s.ask("RESOLVE_CONFLICT", request, func(answer *reply) {
+		r.busy, r.repairedAt = false, s.now()
+		// An error may follow a change that could not be stored yet, and a repeat is confirmed whatever became of it.
+		w.optional = answer.Type == "ERROR" || request["repeat"] == true
+		for _, old := range earlier {
+			old.optional = old.optional || old.method == "DELETE" && w.method != "DELETE"
+		}
+	})
+}
+
+// dropWrites posts a message that discards some of a record's writes, and sees from the disk which have gone.
+func (s *sim) dropWrites(r *record, messageType string, f fields) {
+	r.busy, r.repairedAt = true, never
+	stored := slices.DeleteFunc(slices.Clone(r.writes), func(w *write) bool { return w.id != "" && !s.isStored(w) })
+	s.ask(messageType, f, func(answer *reply) {
+		r.busy, r.repairedAt = false, s.now()
+		for _, w := range stored {
+			switch {
+			case answer.Type == "ERROR" || w.id == "" || !s.isStored(w) && w.note.Last <= r.current().Last:
+				w.optional = true
+			case !s.isStored(w):
+				w.droppedAt = s.now()
+			}
+		}
+	})
+}
+
+func (s *sim) bodyOf(id string) string {
+	for _, row := range s.disk.Rows(queue.Writes) {
+		if strings.Contains(row.Text, `"id":"`+id) {
+			for _, chunk := range s.disk.Query(queue.One(queue.Bodies, queue.ChunkKey(queue.Number(row.Key), 0))) {
+				return fake.Text(chunk.Bytes)
+			}
+		}
+	}
+	return ""
+}
