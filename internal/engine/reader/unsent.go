@@ -130,8 +130,11 @@ func (r *Reader) loadTexts(writes queue.List, done func()) {
 	})
 }
 
-// HasText reports whether a write's body is one that a view can use.
-func HasText(w *queue.Write) bool { return w.JSON && w.Size() <= host.MaxAnswerBytes }
+// HasText reports whether a write's body is one that a view may be able to use. A write that was stored in
+// format 1 may have only its type to say that it is JSON.
+func HasText(w *queue.Write) bool {
+	return (w.JSON || strings.Contains(w.Headers.Get("content-type"), "json")) && w.Size() <= host.MaxAnswerBytes
+}
 
 // loadBases gives each edit and delete the record as its user saw it. That of merged writes is the first one's.
 func (r *Reader) loadBases(writes queue.List, done func(map[*queue.Write][]byte)) {
