@@ -120,9 +120,12 @@ export class Read implements CaughtRead {
   }
 }
 
+/** Not the types of streams, such as `application/x-ndjson`, which may never end. */
+const isJsonType = (type: string): boolean => /json/i.test(type) && !/ndjson|jsonl|json-seq|stream/i.test(type);
+
 async function readJson(pending: Promise<Response>): Promise<Fetched> {
   const response = await pending.catch(() => undefined);
-  if (response?.status !== 200 || !/json/i.test(response.headers.get('content-type') ?? '')) return { response };
+  if (response?.status !== 200 || !isJsonType(response.headers.get('content-type') ?? '')) return { response };
   try {
     // Only the response itself can say that it was redirected.
     return { response, bytes: await (response.redirected ? response.clone() : response).arrayBuffer() };
