@@ -9,11 +9,11 @@ const fixtures = new URL('../fixtures/', import.meta.url);
 const kept = readdirSync(fixtures).filter((name) => /^database-v\d+\.json$/.test(name));
 
 /** Puts a kept database on a fresh origin, and opens it a minute after it was written. */
-async function openKept(t, name) {
+async function openKept(t, name, routes = config.routes) {
   const text = readFileSync(new URL(name, fixtures), 'utf8');
   const { origin, writtenAt } = JSON.parse(text);
   const setUp = `() => (${skewClock})(${writtenAt + 60_000 - Date.now()})`;
-  const { site, tab: blank, open } = await start(t, { config, setUp, register: false });
+  const { site, tab: blank, open } = await start(t, { config: { ...config, routes }, setUp, register: false });
   assert.equal(site.url.length, origin.length, 'records point into their URLs');
   const fixture = JSON.parse(text.replaceAll(origin, site.url));
   await restore(blank, fixture.database);
@@ -30,6 +30,47 @@ topic('Databases that earlier versions wrote', () => {
   inChromium("one of this version's schema is kept", async (t) => {
     const { tab } = await start(t);
     assert.ok(kept.includes(`database-v${(await dump(tab)).version}.json`), 'run test/fixtures/write-database.js');
+  });
+
+  inChromium('writes of format 1 show in reads once their route has collections', async (t) => {
+    const routes = config.routes.with(1, { ...config.routes[1], collections: ['notes'] });
+    const { site, tab, unsure } = await openKept(t, 'database-v1.json', routes);
+    site.rule = (arrival) => (arrival.path === '/api/notes' ? { json: [{ id: 3 }, { id: 4, a: 0 }] } : answer(arrival));
+    assert.deepEqual((await tab.write('GET', '/api/notes')).json, [
+      { id: 4, a: 1, b: 2 },
+      { id: unsure, text: 'é', after: 7 },
+    ]);
+  });
+
+  inAll("format 2's kept answers are read, and its conflict is resolved over the version shown", async (t) => {
+    const { site, tab, shownConflict: id } = await openKept(t, 'database-v2.json');
+    site.down = true;
+    await tab.tell('SET_TOKEN', { token: 'shop-token', account: 'Shop' });
+    const { data, total } = (await tab.write('GET', '/shop/items')).json;
+    assert.deepEqual([data.map(({ name }) => name), data[2].price, total], [['cap', 'coat', 'sock'], 1, 3]);
+    assert.deepEqual((await tab.write('GET', '/shop/tags')).json, [{ id: 'warm' }]);
+    const base = { id: 1, name: 'hat', price: 5 };
+    assertHas(await tab.tell('GET_CONFLICT', { id }), { base, theirs: { ...base, price: 6 }, fresh: false });
+
+    await tab.tell('RESOLVE_CONFLICT', { id, choice: 'mine' });
+    site.rule = (arrival) => ({ ...answer(arrival), headers: { ETag: '"new"' } });
+    site.down = false;
+    await tab.resume();
+    await tab.tell('FLUSH_QUEUE');
+    await tab.drained();
+    const sent = site.arrivals.filter(({ path }) => path.startsWith('/shop/'));
+    assert.deepEqual(
+      lines(sent)
+        .map((line, i) => `${line} ${sent[i].headers['if-match'] ?? ''}`.trim())
+        .sort(),
+      [
+        'DELETE /shop/items/2',
+        'PATCH /shop/items/8 {"price":1} "new"',
+        'POST /shop/items {"name":"sock"}',
+        'POST /shop/tags {"id":"warm"}',
+        'PUT /shop/items/1 {"id":1,"name":"cap","price":5} "2"',
+      ],
+    );
   });
 
   for (const name of kept) {
