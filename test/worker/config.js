@@ -52,6 +52,20 @@ const WRONG_CONFIGS = [
   [withRoute({ beforeSend: {} }), 'beforeSend'],
   [withRoute({ classify: 'done' }), 'classify'],
   [withRoute({ queuedResponse: 202 }), 'queuedResponse'],
+  [withRoute({ collections: 'notes' }), 'collections must'],
+  ...[7, '', 'notes/:id', 'notes/*', '/api/notes', 'tags/'].map((entry) => [
+    withRoute({ collections: ['tags', entry] }),
+    /collections\[1\] /,
+  ]),
+  [withRoute({ collections: [{}] }), /collections\[0\]\.path/],
+  ...['id', 'list', 'total', 'record', 'ids', 'matches', 'unknown'].map((key) => [
+    withRoute({ collections: [{ path: 'notes', [key]: 'wrong' }] }),
+    `collections.0..${key} `,
+  ]),
+  ...['tags', 'sites/:site/visits'].map((collection) => [
+    { ...withRoute({ collections: ['sites/:site/visits'] }), pull: { url: () => '', read: () => ({}), collection } },
+    'pull.collection',
+  ]),
 ];
 
 /** Registers a worker that must fail to install, and resolves with what it broadcast. */
