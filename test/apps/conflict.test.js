@@ -11,6 +11,15 @@ import { until } from '../support/until.js';
 
 const [profile, server] = await Promise.all([Profile.open('chromium'), NotebookServer.open()]);
 after(() => Promise.all([profile.close(), server.close()]));
+// A script shown as text runs nothing, so it can leave a database as earlier versions of Notebook did.
+const earlier = await profile.browser.newPage();
+await earlier.goto(`${server.origin}/sw.js`);
+await earlier.evaluate(async () => {
+  const request = indexedDB.open('notebook');
+  await new Promise((resolve) => request.addEventListener('success', resolve));
+  request.result.close();
+});
+await earlier.close();
 const app = await NotebookPage.open({ after }, profile, server, 'home');
 
 const conflict = (mine, theirs) => ({ mark: 'Conflict', mine, theirs });
@@ -183,3 +192,6 @@ withNote("the screen matches the server after the server's data is reset", async
   await app.shows(synced('bread'), synced('milk'));
   assert.equal((await app.outbox('getStatus')).pull.cursor, 2);
 });
+
+test("an earlier version's copy of the notes is deleted", () =>
+  until(() => app.page.evaluate(async () => !(await indexedDB.databases()).some(({ name }) => name === 'notebook'))));
