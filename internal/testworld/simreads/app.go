@@ -127,6 +127,7 @@ func (s *sim) write(r *record, method string, shown *note, etag string) {
 		headers = headers.With("content-type", "application/json")
 	}
 	s.counts["writes"]++
+	w.optional = method == "DELETE" && r.writes[0].optional // without its create it fails, and is rolled back
 	r.writes, r.busy = append(r.writes, w), true
 	c := &caller{sim: s, record: r, write: w}
 	giveUp := func() { w.optional, r.busy, r.inDoubt = true, false, r.inDoubt || method == "POST" }

@@ -181,8 +181,8 @@ func (q *read) check(r *record, copies []*note, floor int) bool {
 	}
 	fits := len(copies) == 0 && r.mayShow(nil, floor, q.began)
 	for _, n := range copies {
-		// A create in doubt shows under its temporary id, whatever has become of the server's record.
-		fits = fits || r.mayShow(n, floor, q.began) || inDoubt && len(copies) == 1 && n.ID != r.serverID
+		// A create in doubt and the server's record are two records to the outbox, and either may be the one that shows.
+		fits = fits || r.mayShow(n, floor, q.began) || inDoubt
 	}
 	s.require(fits, ReadsMatch, "%s begun at %d shows %s, from version %d on; %v", q.url, q.began, asJSON(copies), floor, r)
 	if len(copies) == 1 && !inDoubt && (r.appID == "" || s.chance(0.3)) {

@@ -101,19 +101,21 @@ func (s *sim) resolve(r *record, id string, c *reply) {
 	})
 }
 
-// dropWrites posts a message that discards some of a record's writes, and sees from the disk which have gone.
+// dropWrites posts a message that discards some of a record's writes. The outcomes say which.
 func (s *sim) dropWrites(r *record, messageType string, f fields) {
 	r.busy, r.repairedAt = true, never
-	stored := slices.DeleteFunc(slices.Clone(r.writes), func(w *write) bool { return w.id != "" && !s.isStored(w) })
-	s.ask(messageType, f, func(answer *reply) {
+	losses := s.losses
+	s.ask(messageType, f, func(*reply) {
 		r.busy, r.repairedAt = false, s.now()
-		for _, w := range stored {
-			switch {
-			case answer.Type == "ERROR" || w.id == "" || !s.isStored(w) && w.note.Last <= r.current().Last:
-				w.optional = true
-			case !s.isStored(w):
-				w.droppedAt = s.now()
+		for _, w := range r.writes {
+			discarded := w.id != "" && slices.ContainsFunc(s.disk.Rows(queue.Outcomes), func(row queue.Row) bool {
+				return strings.Contains(row.Text, `"id":"`+w.id) && strings.Contains(row.Text, `"reason":"discarded"`)
+			})
+			if discarded && w.note.Last > r.current().Last {
+				w.droppedAt = min(w.droppedAt, s.now())
 			}
+			// At a full quota no outcome is stored. Without its create, a record's other writes can only fail.
+			w.optional = w.optional || discarded || s.fillsQuota && losses != s.losses || r.writes[0].optional && r.serverID == ""
 		}
 	})
 }

@@ -56,7 +56,6 @@ func (s *sim) carry(request host.Request, done func(*exchange)) {
 				s.feed[before].inDoubt = true
 			}
 		}
-		e.Request = request
 		s.clock.After(s.upTo(s.networkMs), func() {
 			if !worker.Dead {
 				s.trace("<- %d%s %s to %s %s", e.Status, e.Failure, fake.Text(e.Body), request.Method, request.URL)
@@ -157,6 +156,9 @@ func (s *sim) serveRecord(owner string, request host.Request) host.Answer {
 	next := r.current()
 	switch {
 	case request.Method == "POST":
+		if request.Unstored { // the outbox has no part in it, so a second dispatch repeats it
+			r.creates += 2
+		}
 		return s.create(r, sent)
 	case next.Deleted:
 		return answerOf(404, fields{})
@@ -193,12 +195,14 @@ func (r *record) sawRefusal(method string) {
 }
 
 func (s *sim) create(r *record, sent note) host.Answer {
-	if s.chance(s.refusals) {
+	if !s.clientIDs && r.serverID != "" { // only a key can keep this from being repeated, so names are unique
+		return answerOf(201, r.versions[1])
+	} else if s.chance(s.refusals) {
 		return answerOf(422, fields{})
 	}
 	// If the record is gone, reading it cannot show that an earlier attempt made it.
 	r.creates--
-	s.require(r.creates >= 0 || s.clientIDs && r.rivalDeleted && r.current().Deleted, CreatedOnce, "%v", r)
+	s.require(r.creates >= 0 || r.rivalDeleted && r.current().Deleted, CreatedOnce, "%v", r)
 	if r.serverID = sent.ID; !s.clientIDs {
 		r.serverID = fmt.Sprint(100 + r.name)
 	}
