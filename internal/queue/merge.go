@@ -18,7 +18,8 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 		return nil
 	}
 	old := earlier[len(earlier)-1]
-	replaces := old.Method != "DELETE" && (old.Method == w.Method || w.Method == "DELETE")
+	// A record's delete is rolled back if it fails, and the edits before it must then still be there.
+	replaces := old.Method != "DELETE" && (old.Method == w.Method || w.Method == "DELETE" && w.Role == Plain)
 	if !replaces || !old.State.Waiting() || old.Attempted || old.Locked || old.Lane != w.Lane || old.URL != w.URL ||
 		!sameConditions(old, w) || !q.mayDrop(old, w) {
 		return nil

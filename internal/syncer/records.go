@@ -114,12 +114,18 @@ func (s *sender) judgeMissingRecord(a *attempt, v retry.Verdict, done func(retry
 	})
 }
 
+// unknownVersion stands for the version that a write made, if its answer was lost and others may have changed the
+// record since. No server has it, so a write that is based on it conflicts.
+const unknownVersion = `"outbox-unknown"`
+
 // noteDelivery tells a write's collection of it, if it has one. It gives the server's id, as JSON.
 func (s *settler) noteDelivery(w *queue.Write, text []byte, answer *host.Answer, serverID string) string {
 	if w.Role == queue.Plain {
 		return serverID
 	}
-	w.EditDetails().Version = answer.Headers.Get("etag")
+	if w.EditDetails().Version = answer.Headers.Get("etag"); answer.Status == 0 || answer.Request.Method == "GET" && !s.reader.IsAsSent(w, text, answer) {
+		w.EditDetails().Version = unknownVersion
+	}
 	return cmp.Or(s.reader.Delivered(w, text, answer, serverID), serverID)
 }
 

@@ -22,6 +22,15 @@ func differing(record, other []byte, visit func(name string, v jsontext.Value)) 
 	})
 }
 
+// Agrees reports whether two copies of a record have the same values in the members that both have.
+func Agrees(record, other []byte) bool {
+	agrees := true
+	differing(record, other, func(name string, _ jsontext.Value) {
+		agrees = agrees && jsontext.Root(other).Get(name).Kind == jsontext.Missing
+	})
+	return agrees
+}
+
 // Merged is their record with my changes, or nil if both have changed one member, each in their own way. A member
 // that mine lacks is not a change, since a PUT often leaves out those that the server sets.
 func Merged(base, mine, theirs []byte) []byte {

@@ -4,6 +4,7 @@
 package reader
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -166,8 +167,8 @@ func (r *Reader) answer(q *read, done func(*result)) {
 	}
 	r.resolveIDs(q, func(unsent *queue.Write, gone bool) {
 		switch {
-		case gone:
-			finish(notFound())
+		case gone: // its create was discarded, but a failed edit stays in view
+			r.fromUnsent(q, func(res *result) { finish(cmp.Or(res, notFound())) })
 		case unsent != nil:
 			r.fromKept(q, func(res *result) {
 				if job.End(); r.needs.Queue.Contains(unsent) {
@@ -234,7 +235,7 @@ func (r *Reader) fromServer(q *read, done func(*result)) {
 		switch entry := r.keep(q, answer); {
 		case answered:
 		case entry != nil:
-			r.afterCreates(q, func() { r.view(q, entry, true, once) })
+			r.viewFresh(q, entry, once)
 		case retry.Judge(q.route, answer, r.needs.Loop.Now()).Outcome == host.Wait || answer.Cut:
 			r.fromKept(q, once)
 		case isGone(answer):
@@ -265,7 +266,7 @@ func (r *Reader) keep(q *read, answer *host.Answer) *kept.Entry {
 // server's ids, which are not known until they are answered.
 func (r *Reader) afterCreates(q *read, run func()) {
 	sending := slices.DeleteFunc(r.needs.Queue.Account(q.owner).ByState[queue.Running].Copy(), func(w *queue.Write) bool {
-		return w.Role != queue.Creates || w.Awaited || q.at.ID != "" || queue.Path(w.URL) != q.at.List
+		return w.Role != queue.Creates || w.Awaited || queue.Path(w.URL) != q.at.List
 	})
 	late := len(sending) == 0
 	if !late {

@@ -8,6 +8,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/receipt"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -151,13 +152,36 @@ func (r *Reader) loadBases(writes queue.List, done func(map[*queue.Write][]byte)
 		}
 	}
 	if queries == nil {
-		done(bases)
+		r.putServerIDs(writes, bases, done)
 		return
 	}
 	r.needs.Journal.Read(queries, func(results [][]queue.Row) {
 		for i, rows := range results {
 			if len(rows) > 0 && bases[of[i]] == nil && jsontext.IsObject(rows[0].Text) {
 				bases[of[i]] = []byte(rows[0].Text)
+			}
+		}
+		r.putServerIDs(writes, bases, done)
+	})
+}
+
+// putServerIDs is for bases that were saved before their record's create was delivered. A URL has the server's id
+// too, but does not show whether it is a string or a number.
+func (r *Reader) putServerIDs(writes queue.List, bases map[*queue.Write][]byte, done func(map[*queue.Write][]byte)) {
+	var ids []queue.ID
+	var of queue.List
+	for _, w := range writes {
+		if at := r.AddressOf(w); at.Def != nil {
+			text := jsontext.Root(bases[w]).Find(at.Def.ID).Text()
+			if id, isUUID := queue.ParseID(text); isUUID && text != at.ID {
+				ids, of = append(ids, id), append(of, w)
+			}
+		}
+	}
+	r.needs.Receipts.LookUp(ids, func(found receipt.Found, _ error) {
+		for i, w := range of {
+			if create, def := found[ids[i]], r.AddressOf(w).Def; create != nil && def != nil && create.Details().ServerID != "" {
+				bases[w] = jsontext.Set(bases[w], def.ID, []byte(create.Details().ServerID))
 			}
 		}
 		done(bases)

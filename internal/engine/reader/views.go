@@ -23,7 +23,7 @@ func (r *Reader) fromKept(q *read, done func(*result)) {
 		return
 	}
 	for _, e := range r.kept.Find(q.owner, func(e *kept.Entry) bool { return q.mayUse(e) && e.URL() == q.url }) {
-		r.view(q, e, false, done)
+		r.viewKept(q, e, done)
 		return
 	}
 	r.fromUnsent(q, done)
@@ -64,24 +64,31 @@ func (r *Reader) viewEmpty(q *read, done func(*result)) {
 	show(nil)
 }
 
-// view applies the changes to an answer.
-func (r *Reader) view(q *read, e *kept.Entry, fresh bool, done func(*result)) {
+// viewFresh opens the server's answer before it waits for anything, since a newer one may take its place meanwhile.
+func (r *Reader) viewFresh(q *read, e *kept.Entry, done func(*result)) {
 	r.kept.Open(e, q.at.Def, func(p *kept.Parsed) {
 		switch {
-		case p == nil && fresh:
+		case p == nil:
 			done(nil)
-		case p == nil: // another has taken its place, or none
-			r.fromKept(q, done)
 		case p.List == nil:
 			r.viewRecord(q, &source{entry: e, Parsed: p}, done)
 		default:
-			r.viewList(q, p.List, e.Stamp, func(res *result) {
-				if !fresh {
-					res.changed, res.keptAt = true, e.At
-				}
-				done(res)
-			})
+			r.afterCreates(q, func() { r.viewList(q, p.List, e.Stamp, done) })
 		}
+	})
+}
+
+// viewKept applies the changes to a kept list.
+func (r *Reader) viewKept(q *read, e *kept.Entry, done func(*result)) {
+	r.kept.Open(e, q.at.Def, func(p *kept.Parsed) {
+		if p == nil { // another has taken its place, or none
+			r.fromKept(q, done)
+			return
+		}
+		r.viewList(q, p.List, e.Stamp, func(res *result) {
+			res.changed, res.keptAt = true, e.At
+			done(res)
+		})
 	})
 }
 

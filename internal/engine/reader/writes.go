@@ -116,6 +116,14 @@ func (r *Reader) Delivered(w *queue.Write, body []byte, answer *host.Answer, ser
 	return recordID
 }
 
+// IsAsSent reports whether a record that has been read back has no member with another value than a write gave it.
+func (r *Reader) IsAsSent(w *queue.Write, body []byte, answer *host.Answer) bool {
+	at := r.AddressOf(w)
+	sent, usable := collection.OfWrite(w, at, body)
+	record, _, err := collection.Unwrap(at.Def, queue.FirstBytes(answer.Body, host.MaxAnswerBytes))
+	return usable && err == nil && collection.Agrees(sent.Body, record.Raw)
+}
+
 // hasMembersOf reports whether a record has any of the members that were sent, besides one id.
 func hasMembersOf(record jsontext.Value, sent []byte) bool {
 	shared, all := 0, 0
@@ -175,7 +183,7 @@ func (r *Reader) KnowsOtherRecords(w *queue.Write, done func(bool)) {
 	q := r.readOf(w)
 	for _, e := range r.kept.Find(q.owner, func(e *kept.Entry) bool { return e.URL() == q.at.List || e.URL() == q.at.List+"/" }) {
 		q.url, q.at.ID = e.URL(), ""
-		r.view(q, e, false, func(res *result) {
+		r.viewKept(q, e, func(res *result) {
 			if res == nil || res.records == nil {
 				done(false)
 				return
