@@ -27,8 +27,13 @@ const script = bundle(`
   import { createElement, StrictMode } from 'react';
   import { hydrateRoot } from 'react-dom/client';
   import { swManager } from 'wasm-outbox';
-  import { SyncQueueIndicator, useSyncStatus } from 'wasm-outbox/react';
+  import { SyncQueueIndicator, useCollection, useSyncStatus } from 'wasm-outbox/react';
   ${App}
+  function List({ url }) {
+    const { records, loading } = useCollection(url);
+    return <p>{loading ? 'loading' : records.map(({ record, state }) => record.text + ' ' + state).join()}</p>;
+  }
+  window.showList = (url) => root.render(<StrictMode><List url={url} /></StrictMode>);
   const root = hydrateRoot(document.querySelector('div'), <StrictMode><App /></StrictMode>);
   window.remount = () => root.render(<StrictMode><App key="again" /></StrictMode>);
   window.swManager = swManager;
@@ -82,6 +87,38 @@ test('under StrictMode, each of two tabs counts each write once', async (t) => {
 
   await call(page, 'setToken', 'T2', 'Work');
   await reaches(other, { totalQueued: 0, syncedCount: 0, failedCount: 0, conflictCount: 0, error: null });
+});
+
+test('useCollection shows a list with its unsent writes, and follows its URL', async (t) => {
+  const site = await Site.start(t, { files, config: `{ routes: [{ prefix: '/api/', collections: ['notes'] }] }` });
+  let release;
+  const late = new Promise((resolve) => {
+    release = resolve;
+  });
+  site.rule = ({ path }) => (path === '/api/notes' ? { json: [{ id: 1, text: 'one' }] } : late);
+  const page = await openPage(t, profile, site.url);
+  const shows = (text) => {
+    let shown;
+    const check = async () => {
+      shown = await page.evaluate(() => document.querySelector('p')?.textContent);
+      return shown === text;
+    };
+    check.toString = () => `${text} in place of ${shown}`;
+    return until(check);
+  };
+  await call(page, 'register', '/sw.js');
+  await page.evaluate(() => showList('/api/notes'));
+  await shows('one synced');
+
+  await page.evaluate(() => showList('/api/notes?view=other'));
+  await shows('loading');
+  release({ json: [{ id: 2, text: 'two' }] });
+  await shows('two synced');
+
+  await call(page, 'setSettings', { paused: true });
+  await call(page, 'enqueue', { url: '/api/notes/2', method: 'PATCH', body: { text: 'edited' } });
+  await shows('edited queued');
+  assert.deepEqual([page.errors, await page.evaluate(() => complaints)], [[], []]);
 });
 
 test('a failed register becomes `error`, and flushQueue does not reject', async (t) => {

@@ -259,7 +259,10 @@ topic('Collections', () => {
     const { site, tab, open } = await start(t, { route, config: { retry: NEVER } });
     const answers = serve(site, { [NOTES]: { json: [ONE] } });
     const other = await open();
+    await other.pause();
     const shows = await watchNotes(tab);
+    assert.match((await shows('')).error, /could not be reached/);
+    await other.resume();
     assertHas(await shows('one synced'), { data: [ONE], error: null });
 
     await other.pause();
@@ -275,11 +278,35 @@ topic('Collections', () => {
     held.release({ json: two });
     assertHas((await shows('one synced, two synced')).records[1], { id: '2', temporaryId: queued, writes: [] });
     const counts = await tab.page.evaluate(() => window.views.map(({ records }) => records.length).join(''));
-    assert.match(counts, /^1+2+$/, 'the record was missing or doubled');
+    assert.match(counts, /^0+1+2+$/, 'the record was missing or doubled');
 
     await other.pause();
     await other.write('DELETE', `${NOTES}/1`);
     assertHas((await shows('two synced')).deleted[0], { record: ONE, state: 'queued' });
+  });
+
+  inChromium('watch follows the account, and shows what a pull brings', async (t) => {
+    const pull = { url: () => '/api/changes', read: (response) => response.json(), collection: 'notes' };
+    const { site, tab } = await start(t, { route, config: { pull }, signIn: { token: 'T1', account: 'Home' } });
+    let changes = [];
+    site.rule = ({ path, headers }) => ({
+      json: path === NOTES ? [{ id: 1, text: headers.authorization }] : { changes, cursor: 'c' },
+    });
+    const shows = await watchNotes(tab);
+    await shows('Bearer T1 synced');
+    await tab.tell('SET_TOKEN', { token: 'T2', account: 'Work' });
+    await shows('Bearer T2 synced');
+
+    const { rule } = site;
+    site.rule = (arrival) => (arrival.path === NOTES ? 503 : rule(arrival));
+    changes = [
+      { id: 1, deleted: true },
+      { id: 2, text: 'pulled' },
+    ];
+    await tab.tell('FLUSH_QUEUE');
+    await shows('pulled synced');
+    await tab.tell('SET_TOKEN', { token: null });
+    await shows('');
   });
 
   inChromium('getConflict gives the versions, and resolveConflict sends the choice over the one shown', async (t) => {

@@ -1,14 +1,14 @@
 /** Gives a collection's answer now and on every change. */
 
-import type { CollectionView } from '../protocol/index.js';
+import type { CollectionView, QueueStatus } from '../protocol/index.js';
 import { ask } from './connection.js';
-import { on, type Unsubscribe } from './events.js';
+import { on, onStatus, type Unsubscribe } from './events.js';
 
 export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) => void): Unsubscribe {
   const href = new URL(url, document.baseURI).href;
   let watching = true;
   let last = '';
-  let account: string | null | undefined;
+  let status: QueueStatus | undefined;
   let problem: string | null = null;
 
   /** Only these reads reach the listener. They go one at a time, so that none overtakes another. */
@@ -38,9 +38,9 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
   const subscriptions = [
     on('COLLECTIONS_CHANGED', show),
     on('SYNC_COMPLETE', refresh),
-    on('QUEUE_STATUS', (status) => {
-      if (account !== undefined && status.account !== account) refresh();
-      account = status.account;
+    onStatus((now) => {
+      if (status && (now.account !== status.account || (status.paused && !now.paused))) refresh();
+      status = now;
     }),
   ];
   addEventListener('online', refresh);
