@@ -47,9 +47,9 @@ export class Lab {
   }
 
   /** An origin that no page has used. @param {import('./rows/row.js').SiteOptions} options */
-  async newSite({ latencyMs = 0, http2, echoesKeys = true }) {
+  async newSite({ latencyMs = 0, http2, echoesKeys = true, listsChange }) {
     /** @type {import('./server.js').Site} */
-    const site = { folders: this.#folders, latencyMs, echoesKeys, tls: http2 ? this.#tls : undefined };
+    const site = { folders: this.#folders, latencyMs, echoesKeys, listsChange, tls: http2 ? this.#tls : undefined };
     this.#server.send(site);
     return String((await once(this.#server, 'message'))[0]);
   }

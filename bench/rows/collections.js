@@ -40,7 +40,15 @@ const listRow = (name, records, work) => ({
     ours(readList(records, records / 10), { ...collections, label: 'changing', site: { listsChange: true } }),
     { label: bare, run: readList(records, 0) },
   ],
-  lines: [cost(work, { beside: bare, most: 3 }), alone('The same through `watch`, on a change', { figure: 'watch' })],
+  lines: [
+    cost(work, { beside: bare, most: 3 }),
+    cost('The same, where the list has changed on the server at every read', {
+      side: 'changing',
+      beside: bare,
+      most: 3,
+    }),
+    alone('The same through `watch`, on a change', { figure: 'watch' }),
+  ],
 });
 
 /** @type {Row[]} */
