@@ -57,6 +57,7 @@ bench: build browsers node_modules
 
 soak: quick browsers node_modules
 	go test ./internal/testworld/sim -run 'TestSeeds|TestHerd|TestPrice' -v -timeout 2h -seeds 100000
+	go test ./internal/testworld/simreads -run TestSeeds -v -timeout 2h -seeds 20000
 	node test/soak/run.js
 
 fuzz:

@@ -33,6 +33,9 @@ type record struct {
 	repairedAt      int
 	// The oldest versions that this worker may still show: in any read, and in the list.
 	floor, listFloor int
+	// overtaken is the version in a write's answer that came after a newer one was made. The outbox cannot order
+	// it against a read that was under way, so it may be shown.
+	overtaken int
 }
 
 const never = math.MaxInt
@@ -109,6 +112,9 @@ func leadsTo(from view, writes []*write, last, began int, got view) bool {
 
 // mayShow reports whether a read may give this note, or none, if it is based on no version before the floor.
 func (r *record) mayShow(got *note, floor, began int) bool {
+	if r.overtaken > 0 {
+		floor = min(floor, r.overtaken)
+	}
 	versions := r.versions[floor:]
 	remarkFits := got == nil || slices.ContainsFunc(versions, func(v note) bool { return v.Remark == got.Remark || v.Deleted }) ||
 		slices.ContainsFunc(r.writes, func(w *write) bool {

@@ -84,6 +84,11 @@ func (s *sim) resolve(r *record, id string, c *reply) {
 			choice = w.note
 		}
 	}
+	for _, old := range r.writes { // it takes the place of the last, and shares its outcome
+		if old.droppedAt == never {
+			w.id = cmp.Or(old.id, w.id)
+		}
+	}
 	if c.Theirs == nil {
 		r.creates = 1
 	}
@@ -104,7 +109,7 @@ func (s *sim) resolve(r *record, id string, c *reply) {
 // dropWrites posts a message that discards some of a record's writes. The outcomes say which.
 func (s *sim) dropWrites(r *record, messageType string, f fields) {
 	r.busy, r.repairedAt = true, never
-	losses := s.losses
+	losses, wasFull := s.losses, s.quotaFull
 	s.ask(messageType, f, func(*reply) {
 		r.busy, r.repairedAt = false, s.now()
 		for _, w := range r.writes {
@@ -115,7 +120,7 @@ func (s *sim) dropWrites(r *record, messageType string, f fields) {
 				w.droppedAt = min(w.droppedAt, s.now())
 			}
 			// At a full quota no outcome is stored. Without its create, a record's other writes can only fail.
-			w.optional = w.optional || discarded || s.fillsQuota && losses != s.losses || r.writes[0].optional && r.serverID == ""
+			w.optional = w.optional || discarded || wasFull || s.fillsQuota && losses != s.losses || r.writes[0].optional && r.serverID == ""
 		}
 	})
 }

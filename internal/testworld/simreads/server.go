@@ -89,9 +89,23 @@ func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func())
 				}
 			}
 		}
+		var answered note
+		if request.Method != "GET" && json.Unmarshal([]byte(fake.Text(e.Body)), &answered) == nil && answered.Rev > 0 {
+			s.clock.After(settleMs, func() { s.records[answered.Name].sawAnswer(answered.Rev) })
+			s.records[answered.Name].sawAnswer(answered.Rev)
+		}
 		worker.Step(func() { end(&e.Answer) })
 	})
 	return func() { worker.Later(0, func() { end(&host.Answer{Failure: host.Timeout}) }) }
+}
+
+// settleMs is time enough for the engine to act on an answer.
+const settleMs = 5
+
+func (r *record) sawAnswer(rev int) {
+	if r.overtaken == 0 && rev < r.current().Rev {
+		r.overtaken = rev
+	}
 }
 
 func cursorOf(pull host.Request) int64 { return queue.Number(strings.TrimPrefix(pull.URL, feedURL)) }
