@@ -168,7 +168,12 @@ func (q *Queue) Children(id ID) List { return q.children[id].Copy() }
 func (q *Queue) Resolve(w *Write, id ID, receipt *Write) error {
 	needed := slices.Contains(w.Parents, id)
 	isParent := receipt != nil && receipt.Seq < w.Seq && (needed || receipt.Method == "POST")
+	mentioned := slices.ContainsFunc(w.Mentions, func(m Mention) bool { return m.ID == id })
 	switch {
+	// A full quota may have cost a create its receipt. If the app insists, the server says whether the record is there.
+	case receipt == nil && needed && w.HasClientIDs && !mentioned && w.Details().Requeued > 0:
+		q.dropParent(w, id)
+		return nil
 	case !isParent && needed:
 		return needs(id, "is no longer in the outbox")
 	case !isParent:
@@ -178,8 +183,7 @@ func (q *Queue) Resolve(w *Write, id ID, receipt *Write) error {
 		return needs(id, "is another account's")
 	// A create may have been refused because its record exists. A caller that still waits gets the server's own
 	// answer, and the app may insist by retrying.
-	case receipt.State != Done && receipt.ClientID != "" && !slices.ContainsFunc(w.Mentions, func(m Mention) bool { return m.ID == id }) &&
-		(w.Awaited || w.Details().Requeued >= receipt.Details().Finished):
+	case receipt.State != Done && receipt.ClientID != "" && !mentioned && (w.Awaited || w.Details().Requeued >= receipt.Details().Finished):
 	case receipt.State != Done:
 		w.addParent(id)
 		return needs(id, "was discarded")

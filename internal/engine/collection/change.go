@@ -31,6 +31,8 @@ type Change struct {
 	Seq      int64  // the position of the write that made it, if one did
 	// TemporaryID is that of the create that made the record.
 	TemporaryID string
+	// Late marks a create that was made at some time before it was known of, so any sight of its record is newer.
+	Late bool
 	// Write is nil once it has been delivered.
 	Write *queue.Write
 }
@@ -132,6 +134,10 @@ type Record struct {
 
 // Add applies one more change.
 func (r *Record) Add(def *config.Collection, c *Change) {
+	if c.Late && (r.JSON != nil || r.Deleted) {
+		r.Changes = append(r.Changes, &Change{Kind: Create, ETag: r.ETag(), Seq: c.Seq, TemporaryID: c.TemporaryID})
+		return
+	}
 	if r.Changes = append(r.Changes, c); c.Kind == Delete && c.Write != nil && c.Write.State.Stuck() {
 		return // a delete that has failed is rolled back
 	}

@@ -39,6 +39,7 @@ func (c *change) bind(f *jsontext.Form) {
 	f.Str("etag", &c.ETag)
 	f.Int("seq", &c.Seq)
 	f.Str("temporaryId", &c.TemporaryID)
+	f.Bool("late", &c.Late)
 	f.Str("wrapper", &c.wrapper)
 	if f.Reading() && body != "" {
 		c.Body = []byte(body)

@@ -16,6 +16,8 @@ func (q *read) mayUse(e *kept.Entry) bool {
 	return e.List == q.at.List && (q.authorized || !e.Authorized)
 }
 
+func (q *read) isOfRecord(c *collection.Change) bool { return c.ID == q.at.ID && c.List == q.at.List }
+
 // fromKept answers without the server. It gives nil if it cannot.
 func (r *Reader) fromKept(q *read, done func(*result)) {
 	if q.at.ID != "" {
@@ -32,7 +34,8 @@ func (r *Reader) fromKept(q *read, done func(*result)) {
 // fromUnsent answers for a record or a list that the server has not given, if the account's own writes make it.
 func (r *Reader) fromUnsent(q *read, done func(*result)) {
 	switch {
-	case q.at.ID != "" && slices.ContainsFunc(r.WritesToRecord(q.owner, q.at), isShown):
+	// A write may have been delivered while the read was under way.
+	case q.at.ID != "" && (slices.ContainsFunc(r.WritesToRecord(q.owner, q.at), isShown) || len(r.kept.Since(q.owner, q.stamp, q.isOfRecord)) > 0):
 		r.viewRecord(q, nil, done)
 	case q.at.ID == "" && r.hangsOnNewRecord(q):
 		r.viewEmpty(q, done)
@@ -165,7 +168,7 @@ func (r *Reader) withRecord(q *read, from *source, done func(server *collection.
 		if from.entry != nil {
 			stamp = from.entry.Stamp
 		}
-		for _, c := range r.kept.Since(q.owner, stamp, func(c *collection.Change) bool { return c.ID == q.at.ID && c.List == q.at.List }) {
+		for _, c := range r.kept.Since(q.owner, stamp, q.isOfRecord) {
 			record.Add(q.at.Def, c)
 		}
 		done(record, unsent)

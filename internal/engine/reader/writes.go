@@ -87,7 +87,7 @@ func (r *Reader) Delivered(w *queue.Write, body []byte, answer *host.Answer, ser
 	if text := r.texts[w]; text != nil {
 		c.Before = text.change.Before
 	}
-	c.ETag = answer.Headers.Get("etag")
+	c.ETag, c.Late = answer.Headers.Get("etag"), c.Kind == collection.Create && c.ID == c.TemporaryID && w.MaybeApplied
 	record, wrapper, err := collection.Unwrap(at.Def, queue.FirstBytes(answer.Body, host.MaxAnswerBytes))
 	id := record.Find(at.Def.ID)
 	switch {
