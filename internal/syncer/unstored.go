@@ -111,5 +111,9 @@ func (in *intake) lookForTemporaryIDs(w *queue.Write, done func(found bool)) {
 
 func (in *intake) wouldPassQueuedWrite(w *queue.Write) bool {
 	queued := func(other *queue.Write) bool { return other.State != queue.Failed && !in.callers.Waits(other) }
+	// A record's create has another URL, and even a failed write of it holds the later ones.
+	if w.Role > queue.Creates && len(in.reader.WritesToRecord(w.Owner, in.reader.RecordOf(w)).Before(w.Seq)) > 0 {
+		return true
+	}
 	return in.queue.Account(w.Owner).AnyTo(w.URL, queued)
 }

@@ -75,6 +75,12 @@ func (s *Store) Add(owner, stamp int64, made collection.Change, wrapper string) 
 
 // Since lists an account's changes that an answer with this stamp may lack, and that pass a test.
 func (s *Store) Since(owner, stamp int64, test func(*collection.Change) bool) (found []*collection.Change) {
+	s.forgetCleared()
+	for _, c := range s.cleared {
+		if stamp > 0 && c.stamp > stamp && c.owner == owner && test(&c.Change) {
+			found = append(found, &c.Change)
+		}
+	}
 	first := len(s.changes)
 	for first > 0 && s.changes[first-1].stamp > stamp {
 		first--

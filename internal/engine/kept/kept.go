@@ -41,6 +41,9 @@ type Store struct {
 	entries map[entryKey]*Entry
 	changes []*change // by stamp
 	readers []reader
+	// cleared are the changes that have made room. Reads that were under way may still lack them.
+	cleared   []*change
+	clearedAt int64 // steady
 
 	bytes, changeBytes int64
 	lastStamp, base    int64
@@ -108,6 +111,11 @@ func (s *Store) Version() int64 { return s.version }
 // Clear forgets everything, and gives the deletion for the caller to store. It gives none if there is nothing.
 func (s *Store) Clear() []queue.Op {
 	had := len(s.entries)+len(s.changes) > 0
+	s.forgetCleared()
+	if len(s.changes) > 0 {
+		s.cleared, s.clearedAt = append(s.cleared, s.changes...), s.needs.Loop.Steady()
+		s.cleared = s.cleared[max(0, len(s.cleared)-spareChanges):]
+	}
 	clear(s.entries)
 	s.changes, s.saving.waiting, s.cache, s.bytes, s.changeBytes = nil, nil, cache{}, 0, 0
 	s.floor = s.needs.Tick()
@@ -117,11 +125,18 @@ func (s *Store) Clear() []queue.Op {
 	return []queue.Op{deleteAll}
 }
 
+func (s *Store) forgetCleared() {
+	if s.needs.Loop.Steady()-s.clearedAt > recentMs {
+		s.cleared = nil
+	}
+}
+
 var deleteAll = queue.Delete(queue.Kept, "", queue.LastKey)
 
 // Erase is for a sign-out. It works before Load too, and at a full quota.
 func (s *Store) Erase() {
 	s.Clear()
+	s.cleared = nil
 	s.needs.Journal.Free(deleteAll)
 }
 

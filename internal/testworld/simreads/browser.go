@@ -18,6 +18,7 @@ type browser struct {
 	ready     bool
 	calls     []*call // unanswered, in order
 	quotaFull bool
+	overQuota bool // this worker has met it
 }
 
 // A call is a fetch or a message.
@@ -73,7 +74,7 @@ func (s *sim) boot() {
 		fate := s.diskFate()
 		if s.quotaFull && slices.ContainsFunc(ops, func(op queue.Op) bool { return op.Through == "" }) {
 			s.counts["commits over quota"]++
-			fate.Err = queue.ErrFull
+			fate.Err, s.overQuota = queue.ErrFull, true
 			s.forgetKept()
 		}
 		s.trace("a commit of %d ops begins; error: %v", len(ops), fate.Err)
@@ -117,7 +118,9 @@ func (s *sim) kill() {
 	s.forgetKept()
 	for _, r := range s.records {
 		r.inDoubt = r.inDoubt || r.serverID != "" && s.isStored(r.writes[0])
+		r.mayLackReceipt = r.mayLackReceipt || s.overQuota && !s.clientIDs && r.serverID != ""
 	}
+	s.overQuota = false
 	s.calls = slices.DeleteFunc(s.calls, func(c *call) bool {
 		if c.delivered && c.lost != nil {
 			c.lost()

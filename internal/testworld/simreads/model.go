@@ -28,6 +28,7 @@ type record struct {
 	appID, serverID string
 	creates         int  // how many more the server may get
 	inDoubt         bool // the server has it, and the outbox may not know under which id
+	mayLackReceipt  bool // at a full quota, so that its temporary id may lead nowhere
 	rivalDeleted    bool
 	busy            bool // the app is changing it
 	repairedAt      int
@@ -125,5 +126,5 @@ func (r *record) mayShow(got *note, floor, began int) bool {
 
 func (r *record) endsAsWritten() bool {
 	end := r.current()
-	return end.Deleted && r.rivalDeleted || leadsTo(view{}, r.writes, 0, never-1, viewOf(&end))
+	return end.Deleted && r.rivalDeleted || r.mayLackReceipt || leadsTo(view{}, r.writes, 0, never-1, viewOf(&end))
 }

@@ -144,6 +144,7 @@ func (q *read) show(status int, headers queue.Headers, body queue.Bytes) {
 		s.require(json.Unmarshal([]byte(text), &notes) == nil, ReadsMatch, "the app cannot read %s", text)
 	}
 	for _, n := range notes {
+		s.require(n.Name < len(s.records), ReadsMatch, "nobody has made %+v", *n)
 		s.require(s.records[n.Name].owner == q.account, Private, "%s is shown %+v", q.account, *n)
 	}
 	if q.signIns != s.signIns {
@@ -174,9 +175,9 @@ func (q *read) show(status int, headers queue.Headers, body queue.Bytes) {
 // check reports whether the record is shown, and only once.
 func (q *read) check(r *record, copies []*note, floor int) bool {
 	s := q.sim
-	inDoubt := !s.clientIDs && (r.inDoubt || r.name < len(q.inDoubt) && q.inDoubt[r.name])
+	inDoubt := !s.clientIDs && (r.inDoubt || r.mayLackReceipt || r.name < len(q.inDoubt) && q.inDoubt[r.name])
 	s.require(len(copies) <= 1 || inDoubt && len(copies) == 2, ShownOnce, "%v", r)
-	if r.repairedAt > q.began {
+	if r.repairedAt > q.began || r.mayLackReceipt {
 		return false
 	}
 	fits := len(copies) == 0 && r.mayShow(nil, floor, q.began)

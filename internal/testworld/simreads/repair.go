@@ -60,7 +60,7 @@ func (s *sim) repairWrite(r *record, listed *reply) {
 			if r.busy = false; c.Type == "ERROR" || !c.Fresh || r.owner != s.account {
 				return
 			}
-			s.require(slices.ContainsFunc(r.versions[before:], func(v note) bool { return c.Theirs == nil && v.Deleted || c.Theirs != nil && v == *c.Theirs }),
+			s.require(r.mayLackReceipt || slices.ContainsFunc(r.versions[before:], func(v note) bool { return c.Theirs == nil && v.Deleted || c.Theirs != nil && v == *c.Theirs }),
 				ReadsMatch, "theirs is %s; %v", asJSON(c.Theirs), r)
 			s.resolve(r, listed.ID, c)
 		})
