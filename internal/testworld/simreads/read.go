@@ -19,7 +19,7 @@ type read struct {
 	account string
 	then    func(shown *note, etag string)
 
-	fetched  *exchange
+	fetched  *host.Answer
 	answered bool
 
 	// As it began:
@@ -68,7 +68,7 @@ func (q *read) run(headers queue.Headers) {
 		return
 	}
 	changes := worker.UnsentChanges
-	s.carry(host.Request{Method: "GET", URL: q.url, Headers: headers}, func(e *exchange) {
+	s.carry(host.Request{Method: "GET", URL: q.url, Headers: headers}, func(e *host.Answer) {
 		if q.fetched, in.Answered = e, e.Status == 200 && changes == worker.UnsentChanges; in.Answered {
 			s.counts["reads that did not wait for the engine"]++
 			q.show(e.Status, e.Headers, e.Body)
@@ -80,12 +80,12 @@ func (q *read) run(headers queue.Headers) {
 func (q *read) Fetch(url string, done func(*host.Answer)) {
 	worker := q.sim.worker
 	if q.fetched != nil {
-		worker.Later(0, func() { done(&q.fetched.Answer) })
+		worker.Later(0, func() { done(q.fetched) })
 		return
 	}
-	q.sim.carry(host.Request{Method: "GET", URL: url, Headers: queue.Headers("").With("authorization", "Bearer token-of-"+q.account)}, func(e *exchange) {
+	q.sim.carry(host.Request{Method: "GET", URL: url, Headers: queue.Headers("").With("authorization", "Bearer token-of-"+q.account)}, func(e *host.Answer) {
 		q.fetched = e
-		worker.Step(func() { done(&e.Answer) })
+		worker.Step(func() { done(e) })
 	})
 }
 

@@ -70,7 +70,10 @@ func (s *sim) repairWrite(r *record, listed *reply) {
 func (s *sim) resolve(r *record, id string, c *reply) {
 	s.counts["conflicts resolved"]++
 	last := r.writes[len(r.writes)-1]
-	// A record that is made again under another id of the server's would be another record.
+	if c.Theirs == nil && c.Mine != nil && !s.clientIDs && r.current().Deleted && r.serverID != "" && !r.mayLackReceipt && s.kills == 0 && !s.fillsQuota {
+		s.createAgain(r, id, *c.Mine)
+		return
+	}
 	if s.chance(0.3) || c.Mine == nil && last.method != "DELETE" || c.Theirs == nil && (!s.clientIDs || c.Mine == nil) {
 		s.dropWrites(r, "RESOLVE_CONFLICT", fields{"id": id, "choice": "theirs"})
 		return
@@ -106,6 +109,28 @@ func (s *sim) resolve(r *record, id string, c *reply) {
 	})
 }
 
+// createAgain keeps mine over a deletion. The server gives it another id, so to the model it is another record.
+func (s *sim) createAgain(old *record, id string, mine note) {
+	s.counts["records created again"]++
+	r := s.newRecord()
+	mine.Name, mine.Last = r.name, s.now()
+	w := &write{method: "POST", note: mine, droppedAt: never}
+	r.writes, r.busy, r.repairedAt, old.busy, old.repairedAt = []*write{w}, true, never, true, never
+	s.ask("RESOLVE_CONFLICT", fields{"id": id, "choice": mine}, func(answer *reply) {
+		r.busy, r.repairedAt, old.busy, old.repairedAt = false, s.now(), false, s.now()
+		if answer.Type == "ERROR" {
+			w.droppedAt = s.now()
+			return
+		}
+		for _, replaced := range old.writes {
+			if replaced.droppedAt == never && replaced.note.Last > old.current().Last {
+				replaced.droppedAt = s.now()
+			}
+			replaced.id, replaced.optional = "", true
+		}
+	})
+}
+
 // dropWrites posts a message that discards some of a record's writes. The outcomes say which.
 func (s *sim) dropWrites(r *record, messageType string, f fields) {
 	r.busy, r.repairedAt = true, never
@@ -128,7 +153,8 @@ func (s *sim) dropWrites(r *record, messageType string, f fields) {
 func (s *sim) bodyOf(id string) string {
 	for _, row := range s.disk.Rows(queue.Writes) {
 		if strings.Contains(row.Text, `"id":"`+id) {
-			for _, chunk := range s.disk.Query(queue.One(queue.Bodies, queue.ChunkKey(queue.Number(row.Key), 0))) {
+			w, _ := queue.ParseRecord(row.Text)
+			for _, chunk := range s.disk.Query(queue.One(queue.Bodies, queue.ChunkKey(w.BodyID, 0))) {
 				return fake.Text(chunk.Bytes)
 			}
 		}

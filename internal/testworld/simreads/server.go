@@ -18,12 +18,6 @@ type server struct {
 	byKey                map[string]host.Answer
 }
 
-// An exchange is an answer, with the version of each record that it is as new as.
-type exchange struct {
-	host.Answer
-	versions []int
-}
-
 func etagOf(n note) string { return fmt.Sprintf(`"%d"`, n.Rev) }
 
 func asJSON(value any) string {
@@ -40,9 +34,9 @@ func answerOf(status int, body any) host.Answer {
 }
 
 // carry takes a request to the server, and its answer back to the worker that sent it.
-func (s *sim) carry(request host.Request, done func(*exchange)) {
+func (s *sim) carry(request host.Request, done func(*host.Answer)) {
 	s.trace("-> %s %s %q %s", request.Method, request.URL, request.Headers, fake.Text(request.Body))
-	worker, e := s.worker, &exchange{Answer: host.Answer{Failure: host.NetworkFailure}}
+	worker, e := s.worker, &host.Answer{Failure: host.NetworkFailure}
 	lost := s.chance(s.lostAnswers)
 	s.clock.After(s.upTo(s.networkMs), func() {
 		if worker.Dead { // HTTP keeps no order between a dead worker's request and the next one's
@@ -51,7 +45,7 @@ func (s *sim) carry(request host.Request, done func(*exchange)) {
 		if !s.offline {
 			before := len(s.feed)
 			if answer := s.serve(request); !lost {
-				e.Answer, e.versions = answer, s.versions()
+				*e = answer
 			} else if s.counts["answers lost"]++; request.Method == "POST" && len(s.feed) > before {
 				s.feed[before].inDoubt = true
 			}
@@ -73,17 +67,17 @@ func (s *sim) versions() (latest []int) {
 }
 
 func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func()) {
-	worker, signIns, ended := s.worker, s.signIns, false
+	worker, signIns, versions, ended := s.worker, s.signIns, s.versions(), false
 	end := func(answer *host.Answer) {
 		if !ended {
 			ended = true
 			done(answer)
 		}
 	}
-	s.carry(request, func(e *exchange) {
+	s.carry(request, func(e *host.Answer) {
 		if request.Pull && e.Status == 200 && signIns == s.signIns && !s.quotaFull {
 			s.counts["pulls"]++
-			for i, version := range e.versions {
+			for i, version := range versions {
 				if r := s.records[i]; r.owner == s.account && slices.Contains(s.feed[cursorOf(request):], r) {
 					r.floor = max(r.floor, version)
 				}
@@ -94,7 +88,7 @@ func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func())
 			s.clock.After(settleMs, func() { s.records[answered.Name].sawAnswer(answered.Rev) })
 			s.records[answered.Name].sawAnswer(answered.Rev)
 		}
-		worker.Step(func() { end(&e.Answer) })
+		worker.Step(func() { end(e) })
 	})
 	return func() { worker.Later(0, func() { end(&host.Answer{Failure: host.Timeout}) }) }
 }
