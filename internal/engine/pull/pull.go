@@ -179,7 +179,9 @@ func (p *Puller) fetch(url string) {
 	switched, standIn := n.Accounts.Watch(), n.Accounts.StandIn(n.Accounts.Owner(), url)
 	headers, credential := n.Accounts.Sign(standIn, p.route, "")
 	request := host.Request{Method: "GET", URL: url, Headers: headers, Options: p.route.ReadOptions(), TimeoutMs: p.route.TimeoutMs, Pull: true}
-	p.held.stamp = n.Reader.Kept().Now()
+	if n.Config.PullCollection != "" {
+		p.held.stamp = n.Reader.Kept().Now()
+	}
 	n.Loop.Send(request, func(answer *host.Answer) {
 		if n.Prober.SawAnswer(p.route, answer); switched() {
 			p.running = false
