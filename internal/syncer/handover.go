@@ -70,8 +70,13 @@ func (h *handovers) apply(handover account.Handover) {
 		h.changeOwner(writes, handover.To)
 	}
 	for _, w := range writes {
+		// A failed write that would go on by itself would do so under the next user.
+		resumes := handover.Fail && w.State == queue.Failed && (w.Details().RetryOnToken || w.Details().Error == noRoute)
+		if resumes {
+			w.EditDetails().RetryOnToken = false
+		}
 		switch {
-		case !w.State.Waiting():
+		case !w.State.Waiting() && !resumes:
 		case signOut:
 			h.settler.markFailed(w, protocol.AuthFailed, "Its author signed out, and has no account name to return under.")
 			h.reporter.FailedAtSignOut(w, h.queue.Group(w))

@@ -125,7 +125,8 @@ func (s *settler) retryWithNewToken() {
 	}
 	s.newToken, s.freshToken = false, false
 	for _, w := range s.writes().ByState[queue.Failed].Copy() {
-		if route := s.router.Of(w); w.Details().RetryOnToken && route != nil && s.accounts.TakeNewToken(w) {
+		route := s.router.Of(w)
+		if w.Details().RetryOnToken && route != nil && s.accounts.StateOf(w, route) != account.Erased && s.accounts.TakeNewToken(w) {
 			if !w.MaybeApplied { // the server may have filed its refusal under the old key
 				s.renewKey(w, route)
 			}
