@@ -179,6 +179,7 @@ func (e *Engine) advance() {
 func (e *Engine) startWork() {
 	e.intake.resumeRepeats()
 	e.handovers.carryOut()
+	e.intake.resumeRepeats() // each of the two may have waited for the other
 	e.settler.retryWithNewToken()
 	e.ageing.expireOldWrites()
 	e.canceller.run()

@@ -29,17 +29,17 @@ func (in *intake) unlessRepeat(a *arrival, store func()) {
 	})
 }
 
-// A repeat waits to see whether an earlier write with its key gets stored.
+// A repeat waits until it can be told whether its account has a stored write with its key.
 type repeat struct {
-	earlier *queue.Write
-	resume  func()
+	mustWait func() bool
+	resume   func()
 }
 
 func (in *intake) resumeRepeats() {
 	all := in.repeats
 	in.repeats = nil
 	for _, r := range all {
-		if r.earlier.State == queue.Storing && in.queue.Contains(r.earlier) {
+		if r.mustWait() {
 			in.repeats = append(in.repeats, r)
 		} else {
 			r.resume()
@@ -51,11 +51,17 @@ func (in *intake) resumeRepeats() {
 func (in *intake) joinSameKey(a *arrival, store func()) {
 	w, again := a.write, func() { in.joinSameKey(a, store) }
 	earlier := in.queue.SameKey(w)
-	if !w.AppKey || earlier == nil {
-		store()
+	mustWait := func() bool {
+		if earlier == nil { // a handover that covers w waits for it
+			return in.accounts.WillReceiveWrites(w.Owner) && !in.accounts.WillHandOver(w)
+		}
+		return earlier.State == queue.Storing && in.queue.Contains(earlier)
+	}
+	if w.AppKey && mustWait() {
+		in.repeats = append(in.repeats, repeat{mustWait, again})
 		return
-	} else if earlier.State == queue.Storing {
-		in.repeats = append(in.repeats, repeat{earlier, again})
+	} else if !w.AppKey || earlier == nil {
+		store()
 		return
 	}
 	bodyID, _ := earlier.OriginalBody()

@@ -47,3 +47,8 @@ func (a *Accounts) FinishHandover() {
 func (a *Accounts) WillHandOver(w *queue.Write) bool {
 	return slices.ContainsFunc(a.session.handovers, func(h Handover) bool { return h.From == w.Owner && w.Seq <= h.Through })
 }
+
+// WillReceiveWrites reports whether a pending handover moves writes to the account.
+func (a *Accounts) WillReceiveWrites(owner int64) bool {
+	return slices.ContainsFunc(a.session.handovers, func(h Handover) bool { return h.To == owner && h.From != owner })
+}
