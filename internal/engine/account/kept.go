@@ -84,6 +84,8 @@ func (a *Accounts) renewKept(from source) {
 		case t.owner != s.owner || t.cookieRoute:
 			continue
 		case s.isToken(t.authorization):
+		case s.refusedAt != 0 && !needsOne: // its own may still be good
+			continue
 		case s.isSameAuthor(t.authorization), needsOne && from != learnt:
 			if from == refreshed && t.authorization != "" { // the app may go on sending the old one
 				s.rememberAlias(digest(t.authorization))
