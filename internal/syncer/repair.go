@@ -162,8 +162,11 @@ func (c commands) retryWithBody(w *queue.Write, correction correction, m host.Me
 		c.correct(w, correction, draft)
 		c.journal.Flush(protocol.Confirm(m.Reply))
 	}
-	c.bodies.IsBodyOf(w, m.Body, func(same bool) {
-		if same {
+	c.bodies.IsBodyOf(w, m.Body, func(same bool, err error) {
+		if err != nil {
+			finish(nil, protocol.UnreadableBody(err))
+			return
+		} else if same {
 			finish(nil, nil)
 			return
 		}
@@ -217,7 +220,8 @@ func (c commands) correct(w *queue.Write, correction correction, draft *body.Dra
 	}
 	// The server may have filed its refusal under the old key, and would only repeat it.
 	// A 412 shows that no attempt was applied. Format 1 kept the status only in the error.
-	failedPrecondition := d.Status == 412 || strings.HasPrefix(d.Error, "The server answered 412.")
+	// To an upload that has begun, it speaks of one request alone.
+	failedPrecondition := d.UploadURL == "" && (d.Status == 412 || strings.HasPrefix(d.Error, "The server answered 412."))
 	if route != nil && (draft != nil || moved || failedPrecondition || !w.MaybeApplied) {
 		w.Attempted, w.MaybeApplied, w.Reached = false, false, false
 		c.settler.renewKey(w, route)

@@ -53,15 +53,20 @@ type Typed struct {
 // Equal compares two bodies, a piece at a time. Unreadable ones differ. A browser gives FormData a new
 // boundary each time that it is sent, so b is compared as if it had the boundary of a.
 func Equal(a, b Typed, done func(same bool)) {
+	compare(a, b, func(same bool, _ error) { done(same) })
+}
+
+// compare is Equal, with the error if b cannot be read.
+func compare(a, b Typed, done func(same bool, err error)) {
 	if a.Bytes == nil || b.Bytes == nil {
-		done(a.Bytes == nil && b.Bytes == nil)
+		done(a.Bytes == nil && b.Bytes == nil, nil)
 		return
 	}
 	c := comparison{a: a.Bytes, b: b.Bytes, done: done}
 	if ofA, ofB := queue.Boundary(a.ContentType), queue.Boundary(b.ContentType); ofA != "" && ofB != "" {
 		c.delimiterA, c.delimiterB = []byte("--"+ofA), []byte("--"+ofB)
 	} else if a.Bytes.Size() != b.Bytes.Size() {
-		done(false)
+		done(false, nil)
 		return
 	}
 	c.from(0, 0)
@@ -70,12 +75,12 @@ func Equal(a, b Typed, done func(same bool)) {
 type comparison struct {
 	a, b                   queue.Bytes
 	delimiterA, delimiterB []byte
-	done                   func(same bool)
+	done                   func(same bool, err error)
 }
 
 func (c *comparison) from(inA, inB int64) {
 	if inB == c.b.Size() {
-		c.done(inA == c.a.Size())
+		c.done(inA == c.a.Size(), nil)
 		return
 	}
 	end := min(inB+compareBytes, c.b.Size())
@@ -83,12 +88,12 @@ func (c *comparison) from(inA, inB int64) {
 		want, used := c.translate(piece, end == c.b.Size())
 		nextA := inA + int64(len(want))
 		if err != nil || used == 0 || nextA > c.a.Size() {
-			c.done(false)
+			c.done(false, err)
 			return
 		}
 		queue.Contents(c.a.Slice(inA, nextA), func(got []byte, err error) {
 			if err != nil || !bytes.Equal(got, want) {
-				c.done(false)
+				c.done(false, nil)
 			} else {
 				c.from(nextA, inB+int64(used))
 			}
@@ -110,15 +115,16 @@ func (c *comparison) translate(piece []byte, last bool) (translated []byte, used
 	return bytes.ReplaceAll(piece[:used], c.delimiterB, c.delimiterA), used
 }
 
-// IsBodyOf compares bytes with w's body, both as the app wrote it and as it is sent.
-func (s *Store) IsBodyOf(w *queue.Write, other queue.Bytes, done func(bool)) {
+// IsBodyOf compares bytes with w's body, both as the app wrote it and as it is sent. The error is for
+// bytes that cannot be read, and so may be the same.
+func (s *Store) IsBodyOf(w *queue.Write, other queue.Bytes, done func(same bool, err error)) {
 	edits := slices.Clone(w.Details().Edits)
 	s.LoadStored(w, func(stored queue.Bytes, _ error) {
-		Equal(Typed{Bytes: stored}, Typed{Bytes: other}, func(same bool) {
-			if same || len(edits) == 0 {
-				done(same)
+		compare(Typed{Bytes: stored}, Typed{Bytes: other}, func(same bool, err error) {
+			if same || err != nil || len(edits) == 0 {
+				done(same, err)
 			} else {
-				Equal(Typed{Bytes: s.Edited(stored, edits)}, Typed{Bytes: other}, done)
+				compare(Typed{Bytes: s.Edited(stored, edits)}, Typed{Bytes: other}, done)
 			}
 		})
 	})
