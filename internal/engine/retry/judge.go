@@ -175,9 +175,9 @@ func (p *Prober) compareWithGET(c Case, v Verdict, done func(Verdict)) {
 		request.Headers, request.HookInput = queue.Headers("").With("accept", cmp.Or(request.Headers.Get("accept"), "*/*")), ""
 	}
 	p.loop.Send(request, func(got *host.Answer) {
-		switch {
-		case !Judge(c.Route, got, p.loop.Now()).Final(), got.Status < 300 && isHTML(got.Headers) != isHTML(c.Answer.Headers):
-			// An error that may pass, a portal or a sign-in page shows nothing of what a GET gives.
+		switch ofGET := Judge(c.Route, got, p.loop.Now()); {
+		case !ofGET.Final(), got.Status < 300 && (ofGET.Outcome != host.Done || isHTML(got.Headers) != isHTML(c.Answer.Headers)):
+			// An error that may pass, a 2xx that classify calls an error, a portal or a sign-in page shows nothing of what a GET gives.
 			v.unconfirm("The server redirected it to " + request.URL + ", which may have turned the POST into a GET.")
 		case looksAlike(c.Answer, got):
 			v.Outcome, v.Problem = host.Reject, turnedIntoGET(c)
