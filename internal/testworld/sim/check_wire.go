@@ -104,7 +104,7 @@ func (s *sim) sawUnstored(w *write, request host.Request, answer *host.Answer) {
 		s.require(w.author != nil && name == w.author.name, AsAuthor, "%v of %v is sent unstored with %q", w, w.author, token)
 	}
 	for _, other := range s.writes {
-		queued := other.told == toldQueued && other.live() && other.state != queue.Failed && !s.beingRepaired(other) && !s.mayHaveFailed(other)
+		queued := other.told == toldQueued && other.live() && other.state != queue.Failed && !s.beingRepaired(other) && !s.mayHaveFailed(other) && !s.needsDiscarded(other)
 		ahead := queued && other.author == w.author && other.handedOver == w.handedOver && other.url(temporary) == request.URL
 		s.require(!ahead || other.row == "" || w.secret, InOrder, "%v is sent unstored, past %v", w, other)
 	}
@@ -177,6 +177,11 @@ func (s *sim) mayLackToken(w, later *write, chosenAt int) bool {
 
 func (s *sim) beingRepaired(w *write) bool {
 	return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.repair != "" || member.discards+member.confirms > 0 })
+}
+
+// needsDiscarded reports whether the app has discarded a write that w needs. That fails w, before the disk knows of either.
+func (s *sim) needsDiscarded(w *write) bool {
+	return slices.ContainsFunc(w.needs, func(parent *write) bool { return !parent.synced && s.hasCause(parent, "discarded") })
 }
 
 // blockedUntil is the last tick at which w may have had to wait for another write.

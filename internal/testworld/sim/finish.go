@@ -32,7 +32,8 @@ func (s *sim) finish() {
 		s.rest()
 		s.checkListing(a)
 		s.require(s.config.PullIntervalMs == 0 || a.pulled == changesEach, Progress, "%v has pulled %d changes", a, a.pulled)
-		for _, w := range slices.Backward(s.writes) {
+		// The last in the queue goes first, so that no discard lets another write start.
+		for _, w := range slices.Backward(slices.SortedFunc(slices.Values(s.writes), byRow)) {
 			if w.author == a && w.row != "" && w.into == nil {
 				s.repairBy("DISCARD_REQUEST", w, false)
 			}
@@ -55,6 +56,8 @@ func (s *sim) finish() {
 		}
 	}
 }
+
+func byRow(a, b *write) int { return strings.Compare(a.row, b.row) }
 
 func (s *sim) readAllOutcomes() {
 	s.rest()

@@ -24,7 +24,7 @@ const replay = "go test ./internal/testworld/sim -run TestReplay -seed "
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	counts, began := Counts{}, time.Now()
-	// Failures that differ only in their numbers are shown once.
+	// Failures that differ only in their numbers are shown in full once.
 	numbers, failures := regexp.MustCompile(`\d+`), map[string]int{}
 	for seed := *from; seed < *from+*seeds; seed++ {
 		watchdog := time.AfterFunc(time.Minute, func() { panic(fmt.Sprint("a step never ends: ", replay, seed)) })
@@ -33,12 +33,30 @@ func TestSeeds(t *testing.T) {
 			kind := fmt.Sprintf("%.70s", numbers.ReplaceAllString(v.Error(), "N"))
 			if failures[kind]++; failures[kind] == 1 {
 				t.Errorf("seed %d: %v\n%s%d", seed, v, replay, seed)
+			} else {
+				t.Errorf("seed %d: %s", seed, kind)
 			}
 		}
 	}
 	t.Logf("%d seeds in %v\n%s", *seeds, time.Since(began).Round(time.Second), table(counts))
 	if t.Failed() {
 		t.Logf("failures:\n%s", table(failures))
+	}
+}
+
+// These seeds reach cases that the first 2,000 do not. A change to what a seed draws can make them miss.
+func TestRareCases(t *testing.T) {
+	for seed, name := range map[uint64]string{
+		18989: "a write that awaits the next token, at the unnamed account's sign-out",
+		29278: "a write with a good token of its own, while the account's is refused",
+		38301: "a comparing GET whose 200 classify calls an error",
+		42921: "a repeat under the app's key, while a handover is pending",
+		43668: "a retry with the same file, which cannot be read",
+		57303: "an upload that is retried after a 412",
+	} {
+		if v := Run(seed, Options{}, Counts{}); v != nil {
+			t.Errorf("%s: %v\n%s%d", name, v, replay, seed)
+		}
 	}
 }
 
