@@ -88,10 +88,17 @@ func (r *Reader) viewKept(q *read, e *kept.Entry, done func(*result)) {
 			r.fromKept(q, done)
 			return
 		}
-		r.viewList(q, p.List, e.Stamp, func(res *result) {
-			res.changed, res.keptAt = true, e.At
-			done(res)
-		})
+		show := func() {
+			r.viewList(q, p.List, e.Stamp, func(res *result) {
+				res.changed, res.keptAt = true, e.At
+				done(res)
+			})
+		}
+		if r.needs.Loop.Now()-e.At < silenceMs { // it is new enough to have a record whose create is being sent
+			r.afterCreates(q, show)
+		} else {
+			show()
+		}
 	})
 }
 

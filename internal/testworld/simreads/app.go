@@ -159,7 +159,7 @@ func (c *caller) Stored(id queue.ID)      { c.write.id = id.String() }
 
 func (c *caller) Answer(answer *host.Answer) {
 	if answer.Status == 0 || answer.Status >= 300 {
-		c.Refuse(fmt.Sprint(answer.Status), "", true)
+		c.Refuse(fmt.Sprint(answer.Status), "", answer.Status == 0)
 	} else {
 		c.end(answer.Body)
 	}
@@ -174,9 +174,9 @@ func (c *caller) Queued(id queue.ID, _, _ string, made *host.Made) {
 	c.end(made.Body)
 }
 
-func (c *caller) Refuse(code, _ string, _ bool) {
+func (c *caller) Refuse(code, _ string, maybeApplied bool) {
 	c.sim.trace("the write is refused: %s", code)
-	if c.write.optional = true; c.record.current().Last < c.write.note.Last && !c.again {
+	if c.write.optional = true; c.record.current().Last < c.write.note.Last && !c.again && !maybeApplied {
 		c.write.droppedAt = c.sim.now()
 	}
 	c.end(nil)

@@ -112,7 +112,7 @@ func (q *read) isUndisturbed() bool {
 // noteKept says that later lists may be no older than this one.
 func (q *read) noteKept() {
 	if q.record == nil && q.fetched != nil && q.fetched.Status == 200 && q.isUndisturbed() {
-		q.sim.keptList = true
+		q.sim.keptList = !q.sim.overQuota // changes that waited for room may still clear it
 		for i, version := range q.fresh {
 			if r := q.sim.records[i]; r.owner == q.account {
 				r.listFloor = max(r.listFloor, version)

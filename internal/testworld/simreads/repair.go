@@ -104,7 +104,7 @@ func (s *sim) resolve(r *record, id string, c *reply) {
 		// An error may follow a change that could not be stored yet, and a repeat is confirmed whatever became of it.
 		w.optional = answer.Type == "ERROR" || request["repeat"] == true
 		for _, old := range earlier {
-			old.optional = old.optional || old.method == "DELETE" && w.method != "DELETE"
+			old.optional = old.optional || old.method == "DELETE" || w.method == "DELETE"
 		}
 	})
 }

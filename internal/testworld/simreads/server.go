@@ -83,6 +83,9 @@ func (s *sim) Send(request host.Request, done func(*host.Answer)) (abort func())
 				}
 			}
 		}
+		if request.Unstored {
+			s.forgetKept()
+		}
 		var answered note
 		if request.Method != "GET" && json.Unmarshal([]byte(fake.Text(e.Body)), &answered) == nil && answered.Rev > 0 {
 			s.clock.After(settleMs, func() { s.records[answered.Name].sawAnswer(answered.Rev) })
