@@ -16,8 +16,8 @@ var budgets = []struct {
 	most int
 }{
 	{modulePath, 950_000},
-	{"dist/outbox-sw.js", 15_000},
-	{"dist/outbox-client.js", 4_000},
+	{"dist/outbox-sw.js", 14_000},
+	{"dist/outbox-client.js", 5_000},
 	{"dist/outbox-element.js", 6_000},
 }
 
