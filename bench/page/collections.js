@@ -13,7 +13,7 @@ export async function changeList(records, count) {
   /** @type {import('../../web/protocol/index.js').NewWrite[]} */
   const writes = Array.from({ length: count }, (_, i) => {
     const url = `/api/records/${1 + Math.floor((i * records) / count)}`;
-    if (i % 5 === 0) return { method: 'POST', url: '/api/records', body: { title: `Changed ${i}`, done: false } };
+    if (i % 5 === 0) return { method: 'POST', url: '/api/records', body: { title: `Changed ${i}` } };
     return i % 5 === 1 ? { method: 'DELETE', url } : { method: 'PATCH', url, body: { title: `Changed ${i}` } };
   });
   await Promise.all(writes.map((write) => ask('ENQUEUE', write)));
