@@ -27,6 +27,7 @@ type intake struct {
 	reading  []*arrival // caught, and waiting for their bodies
 	watching bool
 	repeats  []repeat        // see joinSameKey
+	keyed    queue.List      // being stored under a key of the app's that was found free
 	warned   map[string]bool // the paths that the console has been told are not stored
 }
 
@@ -232,6 +233,7 @@ func (in *intake) insert(a *arrival, draft *body.Draft) {
 // accept starts a write's life in the queue. From here on it cannot be refused.
 func (in *intake) accept(w *queue.Write) {
 	in.log(w, "stored")
+	in.keyed = in.keyed.Without(w)
 	for _, c := range in.callers.Of(w) {
 		c.Stored(w.ID)
 	}
@@ -251,6 +253,7 @@ func (in *intake) withdraw(a *arrival) []callers.Caller {
 	a.job.End()
 	in.accounts.Release(w)
 	in.backlog.unplace(w)
+	in.keyed = in.keyed.Without(w)
 	if in.queue.Contains(w) {
 		in.queue.Remove(w)
 		// If w repeated a write that has left, what its children need has a receipt.

@@ -1,6 +1,8 @@
 package syncer
 
 import (
+	"slices"
+
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -52,7 +54,9 @@ func (in *intake) joinSameKey(a *arrival, store func()) {
 	w, again := a.write, func() { in.joinSameKey(a, store) }
 	earlier := in.queue.SameKey(w)
 	mustWait := func() bool {
-		if earlier == nil { // a handover that covers w waits for it
+		if in.isKeyBeingStored(w) {
+			return true
+		} else if earlier == nil { // a handover that covers w waits for it
 			return in.accounts.WillReceiveWrites(w.Owner) && !in.accounts.WillHandOver(w)
 		}
 		return earlier.State == queue.Storing && in.queue.Contains(earlier)
@@ -60,7 +64,11 @@ func (in *intake) joinSameKey(a *arrival, store func()) {
 	if w.AppKey && mustWait() {
 		in.repeats = append(in.repeats, repeat{mustWait, again})
 		return
-	} else if !w.AppKey || earlier == nil {
+	} else if !w.AppKey {
+		store()
+		return
+	} else if earlier == nil {
+		in.keyed = in.keyed.With(w)
 		store()
 		return
 	}
@@ -79,6 +87,13 @@ func (in *intake) joinSameKey(a *arrival, store func()) {
 				in.join(a, earlier)
 			}
 		})
+	})
+}
+
+// isKeyBeingStored finds what the queue cannot, since a write whose body was slow is out of it until it is stored.
+func (in *intake) isKeyBeingStored(w *queue.Write) bool {
+	return slices.ContainsFunc(in.keyed, func(other *queue.Write) bool {
+		return other.Key == w.Key && other.Owner == w.Owner && other.Method == w.Method && other.URL == w.URL
 	})
 }
 
