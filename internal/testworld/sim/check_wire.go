@@ -104,7 +104,7 @@ func (s *sim) sawUnstored(w *write, request host.Request, answer *host.Answer) {
 		s.require(w.author != nil && name == w.author.name, AsAuthor, "%v of %v is sent unstored with %q", w, w.author, token)
 	}
 	for _, other := range s.writes {
-		queued := other.told == toldQueued && other.live() && other.state != queue.Failed && !s.beingRepaired(other) && !s.mayHaveFailed(other) && !s.needsDiscarded(other)
+		queued := other.told == toldQueued && other.live() && other.state != queue.Failed && !s.beingRepaired(other) && !s.mayHaveFailed(other) && !s.needsDiscarded(other) && !s.mayShareDiscard(other)
 		ahead := queued && other.author == w.author && other.handedOver == w.handedOver && other.url(temporary) == request.URL
 		s.require(!ahead || other.row == "" || w.secret, InOrder, "%v is sent unstored, past %v", w, other)
 	}
@@ -177,6 +177,14 @@ func (s *sim) mayLackToken(w, later *write, chosenAt int) bool {
 
 func (s *sim) beingRepaired(w *write) bool {
 	return slices.ContainsFunc(s.group(w), func(member *write) bool { return member.repair != "" || member.discards+member.confirms > 0 })
+}
+
+// mayShareDiscard reports whether the app has discarded a write that w may have been merged into, before the disk knows of either.
+func (s *sim) mayShareDiscard(w *write) bool {
+	return w.route.Coalesce && w.method != "POST" && slices.ContainsFunc(s.writes, func(later *write) bool {
+		replaces := later.method != "POST" && later.url(temporary) == w.url(temporary) && later.author == w.author && later.caughtAt > w.caughtAt
+		return replaces && later.row != "" && later.discards > 0
+	})
 }
 
 // needsDiscarded reports whether the app has discarded a write that w needs. That fails w, before the disk knows of either.

@@ -53,6 +53,9 @@ func TestRareCases(t *testing.T) {
 		42921: "a repeat under the app's key, while a handover is pending",
 		43668: "a retry with the same file, which cannot be read",
 		57303: "an upload that is retried after a 412",
+		77145: "an unstored write, past one whose merge and discard are not stored yet",
+		92859: "two slow bodies under one key of the app's",
+		93259: "a write that is retried after a 412, and fails before it is sent",
 	} {
 		if v := Run(seed, Options{}, Counts{}); v != nil {
 			t.Errorf("%s: %v\n%s%d", name, v, replay, seed)
