@@ -44,10 +44,7 @@ func OfWrite(w *queue.Write, at Address, body []byte) (c Change, ok bool) {
 		c.Kind = Delete
 		return c, true
 	}
-	record := jsontext.Root(body)
-	if wrapped := record.Pointer(at.Def.Record); wrapped.Kind == jsontext.Map {
-		record = wrapped
-	}
+	record := recordIn(jsontext.Root(body), at)
 	switch c.Body = record.Raw; {
 	case w.Method == "POST":
 		c.Kind, c.ID, c.TemporaryID = Create, record.Find(at.Def.ID).Text(), w.ID.String()
@@ -62,6 +59,23 @@ func OfWrite(w *queue.Write, at Address, body []byte) (c Change, ok bool) {
 		c.Kind = Patch
 	}
 	return c, record.Kind == jsontext.Map && jsontext.Valid(string(record.Raw))
+}
+
+// recordIn finds the record in a write's body. Rails apps send {"note": {...}} to notes, and get a bare record back.
+func recordIn(body jsontext.Value, at Address) jsontext.Value {
+	record, members := body.Pointer(at.Def.Record), 0
+	if at.Def.Record == "" {
+		plural := at.List[strings.LastIndexByte(at.List, '/')+1:]
+		_ = body.Fields(func(name string, v jsontext.Value) {
+			if members++; plural == name+"s" || plural == name+"es" || plural == strings.TrimSuffix(name, "y")+"ies" {
+				record = v
+			}
+		})
+	}
+	if record.Kind != jsontext.Map || members > 1 {
+		return body
+	}
+	return record
 }
 
 // Apply gives the record after the change. Nil is a record that is not there, or not known.
@@ -101,7 +115,7 @@ func (c *Change) withID(def *config.Collection, record, old []byte) []byte {
 func patched(record, patch []byte, deep bool) []byte {
 	_ = jsontext.Root(patch).Fields(func(name string, v jsontext.Value) {
 		switch {
-		case queue.IsOperator(name):
+		case queue.IsOperator(name) || isOperation(v):
 		case deep && v.Kind == jsontext.Null:
 			record = jsontext.Without(record, name)
 		case deep && v.Kind == jsontext.Map:
@@ -115,6 +129,12 @@ func patched(record, patch []byte, deep bool) []byte {
 		}
 	})
 	return record
+}
+
+// isOperation reports whether a member's value is such as {"$inc": 1} or {"__op": "Increment"}.
+func isOperation(v jsontext.Value) (found bool) {
+	_ = v.Fields(func(name string, _ jsontext.Value) { found = found || name == "__op" || strings.HasPrefix(name, "$") })
+	return found
 }
 
 // Overlaid gives a record with the members of a newer copy, which may have fewer.

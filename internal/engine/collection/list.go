@@ -1,6 +1,7 @@
 package collection
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"strings"
@@ -12,10 +13,11 @@ import (
 
 const totalHeader = "x-total-count"
 
-// Where lists and their totals usually are, unless the app says.
+// Where lists, their totals and their links to the next page usually are, unless the app says.
 var (
 	usualLists  = []string{"data", "items", "results"}
-	usualTotals = []string{"/total", "/count", "/totalItems", "/totalCount", "/total_count", "/meta/total"}
+	usualTotals = []string{"/total", "/count", "/totalItems", "/totalCount", "/total_count", "/meta/total", "/meta/pagination/total", "/items"}
+	usualNexts  = []string{"/next", "/next_page_url", "/links/next", "/next_cursor", "/nextCursor"}
 )
 
 // A List is an answer to the GET of a list, taken apart.
@@ -26,7 +28,8 @@ type List struct {
 	array   jsontext.Value
 	items   []item
 	total   jsontext.Value // in the body
-	hasNext bool           // the body links to another page
+	next    jsontext.Value // the link to the next page, which is null on the last
+	nextAt  string         // its pointer
 }
 
 type item struct {
@@ -45,7 +48,13 @@ func ParseList(def *config.Collection, headers queue.Headers, text []byte) (*Lis
 	if l.array.Kind != jsontext.Array {
 		return nil, errors.New("it has no array at " + cmp.Or(def.List, "the top, or in data, items or results") + ". State the collection's list")
 	}
-	values := l.array.Items()
+	values, end := l.array.Items(), 1
+	if n := len(values); n > 0 {
+		end = values[n-1].At + len(values[n-1].Raw) - l.array.At
+	}
+	if string(bytes.TrimSpace(l.array.Raw[end:])) != "]" {
+		return nil, errors.New("it is not JSON")
+	}
 	l.items = make([]item, len(values))
 	for i, v := range values {
 		if l.items[i] = (item{v, v.Find(def.ID).Text()}); l.items[i].id == "" {
@@ -75,7 +84,12 @@ func (l *List) readEnvelope(root jsontext.Value) {
 			l.total = at(cmp.Or(l.def.Total, pointer))
 		}
 	}
-	l.hasNext = members["next"].Text() != ""
+	for _, pointer := range usualNexts {
+		if next := at(pointer); next.Kind == jsontext.Null || next.Text() != "" {
+			l.next, l.nextAt = next, pointer
+			return
+		}
+	}
 }
 
 // EmptyList is a list with no records. It has the shape of another list of the collection, which may be nil.
@@ -83,7 +97,9 @@ func EmptyList(def *config.Collection, like *List) *List {
 	headers, text := queue.Headers("content-type:application/json\n"), jsontext.Set(nil, def.List, []byte("[]"))
 	if like != nil {
 		headers, text = like.rebuilt([]byte("[]"), -max(like.totalCount(), 0))
-		headers = headers.Without("link")
+		if headers = headers.Without("link"); like.nextAt != "" {
+			text = jsontext.Set(text, like.nextAt, []byte("null"))
+		}
 	} else if def.List != "" && def.Total != "" {
 		text = jsontext.Set(text, def.Total, []byte("0"))
 	} else {

@@ -12,9 +12,11 @@ import (
 var (
 	pageNames   = []string{"page", "pagenumber"}
 	offsetNames = []string{"offset", "start", "skip", "pageoffset"}
-	cursorNames = []string{"cursor", "after", "before", "pagetoken", "startingafter", "end"}
+	cursorNames = []string{"cursor", "after", "before", "pagetoken", "startingafter", "pagecursor", "pageafter"}
 	sizeNames   = []string{"limit", "perpage", "pagesize", "size", "pagelimit"}
-	sortNames   = []string{"sort", "order", "ordering", "orderby", "sortby", "direction"}
+	sortNames   = []string{"sort", "order", "ordering", "orderby", "sortby", "direction", "dir", "sortdir", "sortorder"}
+	// These leave a list with the same records. The empty name is jQuery's "_", which defeats caches.
+	shapeNames = []string{"embed", "expand", "include", "populate", "fields", "select", "format", "end", ""}
 )
 
 type parameter struct{ name, value string }
@@ -30,7 +32,23 @@ func parameters(url string) (all []parameter) {
 
 func (p parameter) isOneOf(names []string) bool {
 	letters := strings.FieldsFunc(strings.ToLower(p.name), func(r rune) bool { return r < 'a' || r > 'z' })
-	return slices.Contains(names, strings.Join(letters, ""))
+	return slices.Contains(names, strings.TrimPrefix(strings.Join(letters, ""), "pagination"))
+}
+
+// arranges reports whether the parameter usually chooses a page, an order or a shape, and not which records there are.
+func (p parameter) arranges() bool {
+	return slices.ContainsFunc([][]string{pageNames, offsetNames, cursorNames, sizeNames, sortNames, shapeNames}, p.isOneOf)
+}
+
+// field is the member that the parameter may name: done, filter[done] or filters[done][$eq].
+func (p parameter) field() string {
+	outer, inner, nested := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(p.name, "[$eq]"), "[]"), "[")
+	if !nested {
+		return outer
+	} else if outer == "filter" || outer == "filters" {
+		return strings.TrimSuffix(inner, "]")
+	}
+	return p.name
 }
 
 // A Page says which part of a list an answer is.
@@ -48,13 +66,15 @@ func (l *List) PageOf(url string) Page {
 	var number, offset, size int64
 	cursor := false
 	for _, param := range parameters(url) {
+		isCount := strings.Trim(param.value, "0123456789") == "" // a start may also be a date
 		switch value := queue.Number(param.value); {
 		case param.isOneOf(pageNames):
 			number, p.Position = value, value
-		case param.isOneOf(offsetNames):
+		case isCount && param.name == "_end":
+		case isCount && param.isOneOf(offsetNames):
 			offset, p.Position = value, 1+value
 		case param.isOneOf(cursorNames):
-			cursor = cursor || param.value != "" && param.name != "_end"
+			cursor = cursor || param.value != ""
 		case param.isOneOf(sizeNames):
 			size = value
 			fallthrough
@@ -66,14 +86,16 @@ func (l *List) PageOf(url string) Page {
 	if cursor {
 		p.Position = 2
 	}
-	switch first := p.Position <= 1; {
-	case l.hasNext || count == 0 && !first:
+	switch first, links := p.Position <= 1, l.headers.Get("link"); {
+	case l.next.Text() != "" || strings.Contains(links, `rel="next"`) || strings.Contains(links, "rel=next") || count == 0 && !first:
+	case l.next.Kind == jsontext.Null || strings.Contains(links, `rel="prev"`):
+		p.Last = true
 	case total >= 0 && !cursor && (number <= 1 || size > 0):
 		p.Last = max(offset, (number-1)*size)+count >= total
 	case size > 0:
 		p.Last = count < size
 	default:
-		p.Last = first && !strings.Contains(l.headers.Get("link"), "next")
+		p.Last = first
 	}
 	return p
 }
@@ -103,15 +125,16 @@ type filter struct {
 	name     string
 	values   []string
 	required bool // the list's records have the field, so one that lacks it does not pass
+	doubtful bool // its name is also that of a page or an order
 }
 
 // filters leaves out a parameter that the server has plainly not filtered by, as in ?order=desc beside a field "order".
 func (l *List) filters(url string) (all []filter) {
 	for _, p := range parameters(url) {
-		if i := slices.IndexFunc(all, func(f filter) bool { return f.name == p.name }); i >= 0 {
+		if i := slices.IndexFunc(all, func(f filter) bool { return f.name == p.field() }); i >= 0 {
 			all[i].values = append(all[i].values, p.value)
 		} else if p.value != "" {
-			all = append(all, filter{name: p.name, values: []string{p.value}})
+			all = append(all, filter{name: p.field(), values: []string{p.value}, doubtful: p.arranges()})
 		}
 	}
 	const sample = 20
@@ -123,7 +146,7 @@ func (l *List) filters(url string) (all []filter) {
 				f.required, holds = true, holds && f.passes(field)
 			}
 		}
-		if holds {
+		if holds && (f.required || !f.doubtful) {
 			kept = append(kept, f)
 		}
 	}
@@ -136,10 +159,30 @@ func (f filter) passes(field jsontext.Value) bool {
 		return !f.required
 	case jsontext.Array:
 		return slices.ContainsFunc(field.Items(), f.passes)
+	case jsontext.Map: // a related record that the server has expanded
+		return slices.Contains(f.values, field.Get("id").Text())
 	case jsontext.String:
 		return slices.Contains(f.values, field.Text())
 	}
-	return slices.Contains(f.values, string(field.Raw))
+	return slices.ContainsFunc(f.values, func(value string) bool { return asNumber(value) == asNumber(string(field.Raw)) })
+}
+
+// asNumber lets true, True and 1 match each other, since servers differ on how a query spells a boolean.
+func asNumber(text string) string {
+	switch text {
+	case "true", "True":
+		return "1"
+	case "false", "False":
+		return "0"
+	}
+	return text
+}
+
+// hasSearch reports whether a URL narrows its list by something other than the fields of a record.
+func hasSearch(url string, record []byte) bool {
+	return slices.ContainsFunc(parameters(url), func(p parameter) bool {
+		return p.value != "" && !p.arranges() && jsontext.Root(record).Get(p.field()).Kind == jsontext.Missing
+	})
 }
 
 // HangsOn reports whether a list can hold only records that came after the record that a change creates, because
@@ -152,6 +195,6 @@ func HangsOn(url string, create *Change) bool {
 	return queue.Under(queue.Path(url), create.List+"/"+queue.Escape(create.ID)) || slices.ContainsFunc(parameters(url), func(p parameter) bool {
 		// A short id could be any number, so the parameter must also be named after the collection.
 		const longID = 15
-		return p.value == create.ID && (len(p.value) >= longID || strings.HasPrefix(strings.ToLower(p.name), strings.ToLower(name[:min(len(name), 3)])))
+		return p.value == create.ID && !p.arranges() && (len(p.value) >= longID || strings.HasPrefix(strings.ToLower(p.field()), strings.ToLower(name[:min(len(name), 3)])))
 	})
 }

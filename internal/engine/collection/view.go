@@ -133,7 +133,12 @@ func (b *builder) consider(changes []*Change) {
 	r, first := b.fold(nil, changes), changes[0]
 	belongs, belonged := b.belongs(r.JSON), false
 	switch {
-	case b.page.isWhole() || first.Kind == Create:
+	case r.JSON == nil && !r.Deleted: // its delete has been rolled back, or nothing is known of it
+		return
+	case first.Kind == Create:
+	case b.page.isWhole():
+		// A search that left the record out most likely still does.
+		belonged = belongs && b.question.Matches == nil && b.belongs(first.Before) && hasSearch(b.question.URL, first.Before)
 	case first.Before != nil:
 		belonged = b.belongs(first.Before)
 	case r.Deleted:
@@ -179,6 +184,9 @@ func (b *builder) finish() *View {
 // array writes the records with the spacing that the server gave them.
 func (b *builder) array() []byte {
 	array, items := b.List.array, b.items
+	if len(items)+len(b.view.shown) == 0 {
+		return array.Raw
+	}
 	opening, closing, usual := []byte("["), []byte("]"), []byte(",")
 	gapBefore := func(i int) []byte { return b.text[items[i-1].At+len(items[i-1].Raw) : items[i].At] }
 	if n := len(items); n > 0 && len(b.view.shown) > 0 {

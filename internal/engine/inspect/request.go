@@ -83,6 +83,13 @@ func SignsIn(url string) bool { return pathSays(url, "login", "logon", "signin",
 func SignsOut(url string) bool { return pathSays(url, "logout", "logoff", "signout") }
 
 func pathSays(url string, phrases ...string) bool {
-	joined := strings.Join(words(queue.Path(url)[len(queue.Origin(queue.Path(url))):]), "")
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(joined, phrase) })
+	previous := ""
+	for _, word := range words(queue.Path(url)[len(queue.Origin(queue.Path(url))):]) {
+		// Two words must make the whole phrase, or catalog/outlets would sign the user out.
+		if slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(word, phrase) || previous+word == phrase }) {
+			return true
+		}
+		previous = word
+	}
+	return false
 }

@@ -99,6 +99,16 @@ func Equal(a, b Value) bool {
 		_ = a.Fields(func(name string, v Value) { equal, count = equal && Equal(v, b.Get(name)), count+1 })
 		_ = b.Fields(func(string, Value) { count-- })
 		return equal && count == 0
+	case a.Kind == Number:
+		return bytes.Equal(withoutZeros(a.Raw), withoutZeros(b.Raw))
 	}
-	return bytes.Equal(a.Raw, b.Raw) || a.Kind == String && a.Text() == b.Text()
+	return bytes.Equal(a.Raw, b.Raw) || a.Text() != "" && a.Text() == b.Text()
+}
+
+// withoutZeros makes 1.50 into 1.5 and 2.0 into 2, as a page does with a number that it sends back.
+func withoutZeros(number []byte) []byte {
+	if bytes.IndexByte(number, '.') < 0 || bytes.ContainsAny(number, "eE") {
+		return number
+	}
+	return bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte("."))
 }

@@ -40,6 +40,9 @@ var readers = map[string][]string{
 	"DISCARD_REQUEST":     {"*Target.Read"},
 	"CONFIRM_REQUEST":     {"*Target.Read", "*Confirmation.Read"},
 	"RETRY_REQUEST":       {"*Target.Read", "*Correction.Read"},
+	"READ_COLLECTION":     {"*ReadCollection.Read"},
+	"GET_CONFLICT":        {"*Target.Read"},
+	"RESOLVE_CONFLICT":    {"*Target.Read", "*Resolution.Read"},
 }
 
 // fieldTypes are the types that the methods of jsontext.Form accept. Value and Raw accept any.
@@ -68,6 +71,7 @@ func samples() []string {
 		protocol.UploadProgress(full, 1),
 		protocol.Outcome(protocol.ChangesPulled("[1]", "1", true), 1, 1),
 		protocol.SyncComplete(1, 1, 1),
+		protocol.CollectionsChanged,
 		protocol.Status{Writes: new(queue.Account)}.JSON(),
 		protocol.Status{Writes: busy, Pull: &protocol.PullStatus{}}.JSON(),
 		protocol.Status{
@@ -84,6 +88,18 @@ func samples() []string {
 	protocol.EndListing(r, 2)
 	protocol.EndOutcomes(r)
 	protocol.ReplyStats(r, protocol.Stats{Routes: []protocol.RouteStats{{Prefix: "/"}}}, 1)
+	const record = `{"id":1}`
+	records := []protocol.CollectionRecord{{ID: "1", JSON: record}}
+	for _, state := range []queue.State{queue.Queued, queue.Blocked, queue.Running, queue.Failed, queue.Conflict} {
+		records = append(records, protocol.CollectionRecord{
+			ID: "1", TemporaryID: "a", ETag: "b", JSON: record, Unsent: queue.List{{State: state}},
+			Listed: []string{with(protocol.Listed(full, 1).JSON(), "body", "null")},
+		})
+	}
+	protocol.ReplyCollection(r, protocol.Collection{Error: "No."})
+	protocol.ReplyCollection(r, protocol.Collection{Data: "[]", KeptAt: 1, Records: records, Deleted: records[:2]})
+	protocol.ReplyConflict(r, protocol.Versions{})
+	protocol.ReplyConflict(r, protocol.Versions{Base: []byte(record), Mine: []byte(record), Theirs: []byte(record), Merged: []byte(record), Fresh: true})
 	return r.sent
 }
 

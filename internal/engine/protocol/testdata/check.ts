@@ -31,7 +31,7 @@ export type SentValues = None<Exclude<Go.Sent, Sent>['type']>;
 
 // Messages. The glue handles two types itself, reads `url` and `body`, and adds `newId`.
 type Handled = Exclude<TS.MessageType, 'OUTBOX_CLAIM' | 'OUTBOX_PING'>;
-type GlueFields = 'ENQUEUE.url' | 'ENQUEUE.body' | 'ENQUEUE.newId' | 'RETRY_REQUEST.url' | 'RETRY_REQUEST.body';
+type GlueFields = `${'ENQUEUE' | 'RETRY_REQUEST'}.${'url' | 'body'}` | 'ENQUEUE.newId' | 'READ_COLLECTION.url';
 type ReadFields<Type extends Handled, G = OfType<Go.Read, Type>, T = TS.Message<Type>> =
   | `${Type}.${Exclude<OnOneSide<Keys<G>, Keys<T>>, keyof TS.Envelope>}`
   | { [K in Keys<G> & Keys<T>]: NonNullable<Field<T, K>> extends Field<G, K> ? never : `${Type}.${K}` }[Keys<G> & Keys<T>];
