@@ -42,7 +42,8 @@ func (r *Reader) ShowConflict(w *queue.Write, done func(*Conflict)) {
 			w.IsNew = false
 			r.needs.Journal.Add(queue.Put(queue.Bases, shownKey(w), jsontext.Encode(c.bindShown)))
 		}
-		done(c)
+		// The worker may be stopped while the user decides, and the next must know what they were shown.
+		r.needs.Journal.Flush(func(error) { done(c) })
 	})
 }
 
