@@ -59,7 +59,13 @@ func newRig(t *testing.T, route string, more ...string) *rig {
 func newBareRig(t *testing.T, route string, more ...string) *rig {
 	t.Helper()
 	routes := `"routes":[{"prefix":"` + api + `/","sameOrigin":true` + strings.TrimSuffix(","+route, ",") + `}]`
-	parsed, err := config.Parse("{" + strings.Join(append(more, routes), ",") + "}")
+	return newRigOf(t, "{"+strings.Join(append(more, routes), ",")+"}")
+}
+
+// newRigOf is newBareRig for a whole config.
+func newRigOf(t *testing.T, configJSON string) *rig {
+	t.Helper()
+	parsed, err := config.Parse(configJSON)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -178,6 +184,7 @@ type fetch struct {
 
 	heard string // a status, "202 reason" or a refusal's code
 	id    string
+	made  *host.Made
 }
 
 func (r *rig) write(line string) *fetch { return r.fetch(fetch{line: line}) }
@@ -187,7 +194,7 @@ func (r *rig) fetch(f fetch) *fetch {
 	path, body, _ := strings.Cut(rest, " ")
 	r.Step(func() {
 		r.Engine.Catch(host.Incoming{
-			Method: method, URL: api + path, Lane: f.lane, Page: "tab" + f.tab, Caller: caller{&f, r.Worker},
+			Method: method, URL: api + path, Route: r.RouteOf(api+path, method), Lane: f.lane, Page: "tab" + f.tab, Caller: caller{&f, r.Worker},
 			Headers: queue.Headers("content-type:application/json\n").Overlaid(f.headers),
 			Read:    func(done func(queue.Bytes, error)) { r.Later(f.readMs, func() { done(fake.Body(body), nil) }) },
 		})
@@ -209,8 +216,8 @@ type caller struct {
 
 func (c caller) Present(done func(bool))    { c.worker.Later(1, func() { done(true) }) }
 func (c caller) Answer(answer *host.Answer) { c.heard = fmt.Sprint(answer.Status) }
-func (c caller) Queued(id queue.ID, reason, _ string, _ *host.Made) {
-	c.heard, c.id = "202 "+reason, id.String()
+func (c caller) Queued(id queue.ID, reason, _ string, made *host.Made) {
+	c.heard, c.id, c.made = "202 "+reason, id.String(), made
 }
 func (c caller) Heard(done func())             { c.worker.Later(c.hookMs, done) }
 func (c caller) Stored(queue.ID)               {}
@@ -223,6 +230,7 @@ type reply struct {
 	MaybeApplied, MaybeRepeated            bool
 	Requests, Outcomes                     []reply
 	LastError                              string
+	Base, Mine, Theirs, Merged             json.RawMessage
 }
 
 // post returns a reply that is filled in when it comes.

@@ -156,7 +156,7 @@ func TestClientIDs(t *testing.T) {
 		`{"id":"a\/1"}`: "a/1", `{"id": -12 }`: "-12", `[{"id":1},{"id":"b"}]`: "1\nb",
 		`{"id":null}`: "", `{"id":true}`: "", `{"owner":{"id":1}}`: "", `{"id":"a\nb"}`: "",
 	} {
-		if got := read(t, "text/plain", body); got != (Findings{JSON: true, ClientID: want}) {
+		if got := read(t, "text/plain", body); got != (Findings{JSON: true, SetsMembers: body[0] == '{', ClientID: want}) {
 			t.Errorf("%s gives %+v, want %q", body, got, want)
 		}
 	}
