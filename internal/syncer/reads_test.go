@@ -46,6 +46,7 @@ func TestKeptAnswersAreTheirAccountsAndGoAtSignOut(t *testing.T) {
 	r.signIn("home")
 	r.restart()
 	want(t, "the list", r.read("/notes", noAnswer), oneNote)
+	want(t, "its record", r.read("/notes/1", noAnswer), `{"id":1}`)
 	r.fillQuota()
 	r.ask("SET_TOKEN", `{"token":null}`)
 	r.run(second)
