@@ -1,9 +1,13 @@
-.PHONY: run build quick pack test test-go test-wasm test-browser test-webkit lint bench soak fuzz clean
+.PHONY: run build quick pack test test-go test-wasm test-browser test-engines lint bench soak fuzz clean
 
 WASM = GOOS=js GOARCH=wasm
 GOLANGCI_LINT_VERSION = 2.12.2
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=2
 WEBKIT_TESTS = test/worker/index.js test/worker/story.test.js $(wildcard $(patsubst %,test/%/*.test.js,client element soak uploads))
+FIREFOX_TESTS = test/worker/firefox.test.js
+SHORT_TESTS = test/worker/unchanged-app.js
+in-webkit = if scripts/find-browser webkit >/dev/null; then BROWSER=webkit $(NODE_TEST) $(1); \
+	else echo "The tests in WebKit were skipped."; fi
 
 ## Needs only Go.
 
@@ -21,7 +25,7 @@ quick:
 pack: node_modules
 	scripts/pack
 
-test: test-go test-wasm test-browser test-webkit
+test: test-go test-wasm test-browser
 
 test-go:
 	go test -vet=off ./... # `make lint` vets
@@ -32,11 +36,13 @@ test-wasm: browsers
 		$(WASM) go test -exec "$$(go tool -n wasmbrowsertest)" ./internal/browser/idbstore
 
 test-browser: quick browsers node_modules
-	BROWSER=chromium $(NODE_TEST) test/worker/*.test.js $(filter-out test/worker/%,$(wildcard test/*/*.test.js))
+	BROWSER=chromium $(NODE_TEST) $(filter-out $(FIREFOX_TESTS),$(wildcard test/*/*.test.js))
+	BROWSER=firefox $(NODE_TEST) $(SHORT_TESTS)
+	$(call in-webkit,$(SHORT_TESTS))
 
-test-webkit: quick browsers node_modules
-	if scripts/find-browser webkit >/dev/null; then BROWSER=webkit $(NODE_TEST) $(WEBKIT_TESTS); \
-	else echo "The tests in WebKit were skipped."; fi
+test-engines: quick browsers node_modules
+	$(NODE_TEST) $(FIREFOX_TESTS)
+	$(call in-webkit,$(WEBKIT_TESTS))
 
 .PHONY: lint-source lint-compat
 lint: lint-source lint-compat
@@ -59,6 +65,7 @@ soak: quick browsers node_modules
 	go test ./internal/testworld/sim -run 'TestSeeds|TestHerd|TestPrice' -v -timeout 2h -seeds 100000
 	go test ./internal/testworld/simreads -run TestSeeds -v -timeout 2h -seeds 20000
 	node test/soak/run.js
+	SOAK=1 $(NODE_TEST) test/worker/limits.js
 
 fuzz:
 	scripts/fuzz

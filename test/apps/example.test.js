@@ -15,7 +15,7 @@ test('the Vite and React example builds, opens offline under its sub-path, and s
   assert.equal(built.filter((name) => name.endsWith('.wasm')).length, 1, 'The module is a file, not inlined');
 
   const vite = await startVite(t, app, 'preview');
-  const profile = await Profile.open('chromium');
+  const profile = await Profile.open('chromium', { watchNetwork: true });
   t.after(() => profile.close());
   const page = await profile.browser.newPage();
   const lists = (...wanted) =>

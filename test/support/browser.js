@@ -37,8 +37,9 @@ export class Profile {
    * @param options.args for Chromium
    * @param options.prefs for Firefox
    * @param options.quotaBytes each origin's storage quota, for WebKit
+   * @param options.watchNetwork for a test that sets a page offline
    */
-  static async open(name, { args = [], prefs = {}, quotaBytes = '' } = {}) {
+  static async open(name, { args = [], prefs = {}, quotaBytes = '', watchNetwork = false } = {}) {
     const profile = new Profile();
     profile.name = name;
     profile.options = {
@@ -48,6 +49,7 @@ export class Profile {
       args: { chromium: [...chromiumArgs, ...args], firefox: [...firefoxArgs], webkit: [`${quotaBytes}`] }[name],
       extraPrefsFirefox: prefs,
       protocolTimeout: 600_000,
+      networkEnabled: watchNetwork, // reporting every request costs the browser more than making it
     };
     await profile.start();
     return profile;

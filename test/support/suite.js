@@ -92,6 +92,11 @@ export function inChromium(name, run) {
   if (browserName === 'chromium') inAll(name, run);
 }
 
+/** For a test in Chromium that takes a minute by itself. `make soak` runs these. */
+export function inSoak(name, run) {
+  if (process.env.SOAK) inChromium(name, run);
+}
+
 /** For what only WebKit does. */
 export function inWebKit(name, run) {
   if (browserName === 'webkit') inAll(name, run);

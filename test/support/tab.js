@@ -9,6 +9,7 @@
 // `tab.page` is Puppeteer's page. In it, `ask(message)`, `write(method, url, body, init)` and `events` are globals.
 
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from './until.js';
 
 const has = (object, fields) => Object.entries(fields).every(([name, value]) => object[name] === value);
@@ -82,11 +83,20 @@ export class Tab {
   static async open(t, profile, site, options = {}) {
     const tab = new Tab();
     tab.page = await inTurn(() => profile.browser.newPage());
-    t?.after(() => tab.close());
+    t?.after(() => tab.closeForGood());
     await tab.page.goto(`${site.url}/`);
     await tab.page.evaluate(equip);
     if (options.register !== false) await tab.page.evaluate(register);
     return tab;
+  }
+
+  /** A worker that is left registered goes on retrying its writes, and slows every later test. */
+  async closeForGood() {
+    const unregister = async () => (await navigator.serviceWorker.getRegistration())?.unregister();
+    if (this.page.browser().connected && !this.page.isClosed()) {
+      await Promise.race([this.page.evaluate(unregister).catch(() => {}), sleep(1000)]);
+    }
+    await this.close();
   }
 
   async close() {

@@ -11,11 +11,12 @@ import { gzipSync } from 'node:zlib';
 import { generate, makeAll } from '../fixtures/exchanges.js';
 import { addNoise, noise } from '../fixtures/noise.js';
 import { Site } from '../support/site.js';
-import { inAll, sharedProfile, topic } from '../support/suite.js';
+import { browserName, inAll, sharedProfile, topic } from '../support/suite.js';
 import { Tab } from '../support/tab.js';
 
 const SEED = process.env.SEED ?? '1';
-const COUNT = 120;
+/** For each of two origins. The other browsers take twice as long over each. */
+const COUNT = browserName === 'chromium' ? 120 : 60;
 
 /** All sites share their cookies, so this one has a path that no other test uses. */
 const COOKIE = { 'Set-Cookie': 'invisible=1; Path=/data' };

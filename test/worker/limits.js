@@ -3,7 +3,7 @@ import { QUOTA, startWithQuota } from '../fixtures/quota.js';
 import { stopWorker } from '../support/browser.js';
 import { inDatabase } from '../support/database.js';
 import { SILENCE } from '../support/site.js';
-import { assertHas, inAll, inChromium, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inSoak, start, texts, topic } from '../support/suite.js';
 
 const MB = 1 << 20;
 
@@ -43,7 +43,7 @@ function multiply(count) {
 }
 
 topic('Limits', () => {
-  inChromium('while paused, a body over 1 GiB gets 413, and nothing is stored or sent', async (t) => {
+  inSoak('while paused, a body over 1 GiB gets 413, and nothing is stored or sent', async (t) => {
     const { site, tab } = await start(t);
     await tab.pause();
     await tab.queue('POST', '/api/notes', 'older');
@@ -87,7 +87,7 @@ topic('Limits', () => {
     );
   });
 
-  inChromium('write 100,001 gets 507 while paused, is stored once there is room, and else goes unstored', async (t) => {
+  inSoak('write 100,001 gets 507 while paused, is stored once there is room, and else goes unstored', async (t) => {
     const { site, tab } = await start(t);
     await tab.pause();
     const first = await tab.queue('POST', '/api/notes');
