@@ -65,7 +65,7 @@ export class Read implements CaughtRead {
       clearTimeout(timer);
       if (fetched.response?.ok && !fetched.cut && !(await maybeUnsent) && supervisor.unsentChanges === unsentChanges) {
         this.end(asItCame(fetched));
-        if (!supervisor.isRunning) await new Promise((resolve) => setTimeout(resolve, 20)); // starting Go would hold the answer up
+        return supervisor.submitLater(`${this.url} ${this.request.headers.get('authorization')}`, this);
       }
     } else if (!holdsTemporaryId(this.url)) {
       this.fromServer(this.url);

@@ -14,6 +14,9 @@ const maxDeaths = 3;
 const healthyAfterMs = 10_000;
 /** Browsers kill a worker whose event lasts too long: three minutes, for Background Sync. */
 const maxEventMs = 150_000;
+/** Calls that nobody waits for go to the engine once none has come for the first of these, or after the second. */
+const quietMs = 25;
+const latestMs = 1000;
 
 export class Supervisor {
   /** Whether any write to a collection is stored. Undefined until an engine has said. */
@@ -23,6 +26,10 @@ export class Supervisor {
   private readonly calls = new Map<Call, boolean>();
   /** Calls that were answered with no engine, and that the next one must still get. */
   private readonly deferred: Call[] = [];
+  /** Calls that nobody waits for, by name. */
+  private readonly later = new Map<string, Call>();
+  private laterTimer = 0;
+  private laterSince = 0;
   private readonly services: Services;
   private instance?: Instance;
   private inputs?: Inputs;
@@ -51,15 +58,29 @@ export class Supervisor {
     };
   }
 
-  get isRunning(): boolean {
-    return this.inputs !== undefined;
-  }
-
   get memoryBytes(): number {
     return this.instance?.memoryBytes ?? 0;
   }
 
+  /** Lets a burst of reads go ahead of keeping their answers. A call replaces the one of its name, and any other submits them all. */
+  submitLater(name: string, call: Call): Promise<void> {
+    const now = performance.now();
+    if (this.later.size === 0) this.laterSince = now;
+    this.later.set(name, call);
+    clearTimeout(this.laterTimer);
+    if (now - this.laterSince > latestMs) this.submitWaiting();
+    else this.laterTimer = setTimeout(() => this.submitWaiting(), quietMs);
+    return this.whenIdle();
+  }
+
+  private submitWaiting(): void {
+    const calls = [...this.later.values()];
+    this.later.clear();
+    for (const call of calls) this.submit(call);
+  }
+
   submit(call: Call): void {
+    if (this.later.size > 0) this.submitWaiting();
     call.settled = () => {
       this.calls.delete(call);
       this.checkRest();
@@ -108,7 +129,7 @@ export class Supervisor {
 
   /** Checks only after Go's step has ended and the replies are sent, since an idle worker may be stopped at once. */
   private checkRest(): void {
-    if (this.idle) inOrder(() => this.busy || this.calls.size > 0 || this.idle?.resolve());
+    if (this.idle) inOrder(() => this.busy || this.calls.size + this.later.size > 0 || this.idle?.resolve());
   }
 
   async start(): Promise<void> {

@@ -134,7 +134,10 @@ func (l *List) totalCount() int64 {
 
 // rebuilt gives the answer with another array, and with its totals moved by delta.
 func (l *List) rebuilt(array []byte, delta int64) (queue.Headers, []byte) {
-	headers, text := Changed(l.headers), jsontext.Splice(l.text, l.array.At, len(l.array.Raw), array)
+	headers, text := Changed(l.headers), array
+	if len(l.array.Raw) < len(l.text) {
+		text = jsontext.Splice(l.text, l.array.At, len(l.array.Raw), array)
+	}
 	moved := func(digits string) string { return queue.Digits(max(0, queue.Number(digits)+delta)) }
 	if total := headers.Get(totalHeader); total != "" {
 		headers = headers.With(totalHeader, moved(total))

@@ -2,7 +2,6 @@ package collection
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
@@ -26,6 +25,7 @@ type View struct {
 	Headers queue.Headers
 	Body    []byte
 	Changed bool
+	items   []item
 	shown   []shown
 	// Deleted are the records that undelivered writes have taken out of the list.
 	Deleted []*Record
@@ -34,8 +34,6 @@ type View struct {
 // shown is an item of the list as it was, or a record that has changed.
 type shown struct {
 	item    int // its index in the list, or -1 for one that is added
-	id      string
-	json    []byte
 	changed *Record
 }
 
@@ -43,7 +41,9 @@ type shown struct {
 func (v *View) Records() []*Record {
 	records := make([]*Record, len(v.shown))
 	for i, s := range v.shown {
-		records[i] = cmp.Or(s.changed, &Record{ID: s.id, JSON: s.json})
+		if records[i] = s.changed; s.changed == nil {
+			records[i] = &Record{ID: v.items[s.item].id, JSON: v.items[s.item].Raw}
+		}
 	}
 	return records
 }
@@ -54,15 +54,15 @@ func (l *List) View(q Question, changes []*Change) *View {
 	for _, c := range changes {
 		byID[c.ID] = append(byID[c.ID], c)
 	}
-	b := builder{List: l, question: q, page: l.PageOf(q.URL), view: &View{Headers: l.headers, Body: l.text}}
+	b := builder{List: l, question: q, page: l.PageOf(q.URL), view: &View{Headers: l.headers, Body: l.text, items: l.items}}
 	if len(changes) > 0 {
 		b.filters, b.newestFirst = l.filters(q.URL), l.isNewestFirst(q.URL)
 	}
-	b.view.shown = make([]shown, 0, len(l.items))
+	b.view.shown = make([]shown, 0, len(l.items)+len(changes))
 	for i := range l.items {
 		it := &l.items[i]
 		if own := byID[it.id]; own == nil {
-			b.view.shown = append(b.view.shown, shown{item: i, id: it.id, json: it.Raw})
+			b.view.shown = append(b.view.shown, shown{item: i})
 		} else {
 			b.change(i, own)
 			delete(byID, it.id)
@@ -113,7 +113,7 @@ func (b *builder) change(index int, changes []*Change) {
 	r := b.fold(before, changes)
 	// The server put it here, so it leaves only if the change is what makes it fail the filter.
 	if b.belongs(r.JSON) || r.JSON != nil && !b.belongs(before) {
-		b.view.shown = append(b.view.shown, shown{index, r.ID, r.JSON, r})
+		b.view.shown = append(b.view.shown, shown{index, r})
 		b.view.Changed = b.view.Changed || !bytes.Equal(before, r.JSON)
 		return
 	}
@@ -149,7 +149,7 @@ func (b *builder) consider(changes []*Change) {
 	switch {
 	case belongs && !belonged:
 		if b.delta++; b.showsNew(first.Seq) {
-			b.added = append(b.added, shown{-1, r.ID, r.JSON, r})
+			b.added = append(b.added, shown{-1, r})
 		}
 	case belonged && !belongs:
 		b.delta--
@@ -202,7 +202,11 @@ func (b *builder) array() []byte {
 		} else if i > 0 {
 			out = append(out, usual...)
 		}
-		out = append(out, s.json...)
+		if s.changed != nil {
+			out = append(out, s.changed.JSON...)
+		} else {
+			out = append(out, items[s.item].Raw...)
+		}
 	}
 	return append(out, closing...)
 }

@@ -30,8 +30,10 @@ func (s *Store) Open(e *Entry, def *config.Collection, done func(*Parsed)) {
 	switch {
 	case e.parsed != nil:
 		done(e.parsed)
+	case e.body != nil && isUnchanged(e):
+		done(s.parse(e, def, nil, true))
 	case e.body != nil:
-		queue.Contents(e.body, func(text []byte, _ error) { done(s.parse(e, def, text)) })
+		queue.Contents(e.body, func(text []byte, _ error) { done(s.parse(e, def, text, false)) })
 	case !s.holds(e):
 		done(nil)
 	default:
@@ -42,17 +44,34 @@ func (s *Store) Open(e *Entry, def *config.Collection, done func(*Parsed)) {
 				s.remove(e)
 				done(nil)
 			} else {
-				queue.Contents(rows[0][0].Bytes, func(text []byte, _ error) { done(s.parse(e, def, text)) })
+				queue.Contents(rows[0][0].Bytes, func(text []byte, _ error) { done(s.parse(e, def, text, false)) })
 			}
 		})
 	}
 }
 
-func (s *Store) parse(e *Entry, def *config.Collection, text []byte) *Parsed {
+var window [64 << 10]byte
+
+// isUnchanged reports whether a new list is the one before it again. Most are, and copying, parsing and storing a
+// long one take longer than fetching it.
+func isUnchanged(e *Entry) bool {
+	chunk, inMemory := e.body.(queue.Chunk)
+	if !inMemory || e.ID != "" || e.replaces == nil || e.replaces.parsed == nil || e.replaces.size != e.size {
+		return false
+	}
+	for at, old := 0, e.replaces.parsed.Text; at < len(old); at += len(window) {
+		if n := chunk.CopyTo(window[:], int64(at)); !bytes.Equal(window[:n], old[at:at+n]) {
+			return false
+		}
+	}
+	return true
+}
+
+// parse takes no text for a list that is unchanged.
+func (s *Store) parse(e *Entry, def *config.Collection, text []byte, unchanged bool) *Parsed {
 	p, old := &Parsed{Text: text}, e.replaces
 	var err error
-	// Most lists are as they were, and parsing and storing a long one take longer than fetching it.
-	if e.ID == "" && old != nil && old.parsed != nil && bytes.Equal(old.parsed.Text, text) {
+	if unchanged {
 		p.Text, p.List, e.bodyStored = old.parsed.Text, old.parsed.List.WithHeaders(e.Headers), old.saved || old.bodyStored
 	} else if e.ID == "" {
 		p.List, err = collection.ParseList(def, e.Headers, text)
