@@ -4,7 +4,7 @@ import { headerLines } from './bodies.js';
 import type { Answer, Bytes, CaughtRead, Inputs } from './bridge.js';
 import { pageName } from './caught.js';
 import { holdsTemporaryId, storesWrites } from './database.js';
-import { tick } from './platform.js';
+import { tick, within } from './platform.js';
 import type { Routes } from './routes.js';
 import type { Supervisor } from './supervisor.js';
 
@@ -52,26 +52,19 @@ export class Read implements CaughtRead {
     });
   }
 
-  /** With nothing unsent, a good answer goes straight to the page, and the engine only keeps it. */
   async run(supervisor: Supervisor): Promise<void> {
-    const { unsent, unsentChanges } = supervisor;
-    if (!unsent && !holdsTemporaryId(this.url)) {
-      const maybeUnsent = unsent === undefined && storesWrites();
-      let timer = 0;
-      const late = new Promise<Fetched>((resolve) => {
-        timer = setTimeout(resolve, impatientMs, {});
-      });
-      const fetched = await Promise.race([this.fromServer(this.url), late]);
-      clearTimeout(timer);
-      if (fetched.response?.ok && !fetched.cut && !(await maybeUnsent) && supervisor.unsentChanges === unsentChanges) {
-        this.end(asItCame(fetched));
+    if (!holdsTemporaryId(this.url)) {
+      const pending = fetch(this.request).catch(() => undefined);
+      const passing = await passesStraight(pending, supervisor);
+      this.fetched = passing ? readJson(passing, true) : pending.then(readJson);
+      if (passing) {
+        this.end(passing);
+        await this.fetched;
         return supervisor.submitLater(`${this.url} ${this.request.headers.get('authorization')}`, this);
       }
-    } else if (!holdsTemporaryId(this.url)) {
-      this.fromServer(this.url);
     }
     supervisor.submit(this);
-    await supervisor.whenIdle();
+    return supervisor.whenIdle();
   }
 
   deliver(inputs: Inputs): void {
@@ -83,11 +76,11 @@ export class Read implements CaughtRead {
   private fromServer(url: string): Promise<Fetched> {
     const { request } = this;
     const { cache, credentials, headers, redirect, referrer, referrerPolicy } = request;
-    this.fetched ??= readJson(
+    this.fetched ??= (
       url === this.url
         ? fetch(request)
-        : fetch(url, { cache, credentials, headers, redirect, referrer, referrerPolicy }),
-    );
+        : fetch(url, { cache, credentials, headers, redirect, referrer, referrerPolicy })
+    ).then(readJson, () => ({}));
     return this.fetched;
   }
 
@@ -120,15 +113,27 @@ export class Read implements CaughtRead {
   }
 }
 
+/** With nothing unsent, a good answer goes straight to the page, and the engine only keeps it. This gives that answer. */
+async function passesStraight(
+  pending: Promise<Response | undefined>,
+  supervisor: Supervisor,
+): Promise<Response | undefined> {
+  const { unsent, unsentChanges } = supervisor;
+  if (unsent) return undefined;
+  const maybeUnsent = unsent === undefined && storesWrites();
+  const response = await within(impatientMs, () => pending).catch(() => undefined);
+  return response?.ok && !(await maybeUnsent) && supervisor.unsentChanges === unsentChanges ? response : undefined;
+}
+
 /** Not the types of streams, such as `application/x-ndjson`, which may never end. */
 const isJsonType = (type: string): boolean => /json/i.test(type) && !/ndjson|jsonl|json-seq|stream/i.test(type);
 
-async function readJson(pending: Promise<Response>): Promise<Fetched> {
-  const response = await pending.catch(() => undefined);
+/** A shared response is left for the page to read. */
+async function readJson(response: Response | undefined, shared = false): Promise<Fetched> {
   if (response?.status !== 200 || !isJsonType(response.headers.get('content-type') ?? '')) return { response };
   try {
     // Only the response itself can say that it was redirected.
-    return { response, bytes: await (response.redirected ? response.clone() : response).arrayBuffer() };
+    return { response, bytes: await (shared || response.redirected ? response.clone() : response).arrayBuffer() };
   } catch {
     return { response, cut: true };
   }
