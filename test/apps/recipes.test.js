@@ -27,24 +27,25 @@ const status = (page) => call(page, 'getStatus');
 
 async function openGitHubApp(t) {
   const github = await startGitHub(t, 'T1');
-  const [worker, pageCode] = (await codeBlocks('github')).map((code) => {
+  const [worker, pageCode, fileCode] = (await codeBlocks('github')).map((code) => {
     assert.ok(code.includes('https://api.github.com'));
     return code.replaceAll('https://api.github.com', github.url);
   });
   const { page } = await openWithWorker(t, worker);
   const fileIssue = () => runIn(page, `const token = 'T1', login = 'home', repo = 'home/notes'; ${pageCode}`);
-  return { github, page, fileIssue };
+  const saveFile = (...args) =>
+    runIn(page, `const repo = 'home/notes'; ${fileCode}; await saveFile(...${JSON.stringify(args)})`);
+  return { github, page, fileIssue, saveFile };
 }
 
 describe('recipes', { concurrency: 3 }, () => {
-  test('GitHub: an issue, its comment and two edits of a file arrive, paced', async (t) => {
-    const { github, page, fileIssue } = await openGitHubApp(t);
+  test('GitHub: an issue, its comment and edits of a file on two branches arrive, paced', async (t) => {
+    const { github, page, fileIssue, saveFile } = await openGitHubApp(t);
     github.down = true;
     await fileIssue();
-    for (const content of ['YQ==', 'Yg==']) {
-      const url = `${github.url}/repos/home/notes/contents/a.txt`;
-      await call(page, 'enqueue', { url, method: 'PUT', body: { message: 'Edit', content, sha: 'sha0' } });
-    }
+    const branches = ['main', 'dev', 'main'];
+    for (const [i, branch] of branches.entries())
+      await saveFile('a.txt', branch, { message: 'Edit', content: btoa(i), sha: 'sha0' });
     await until(async () => !(await status(page)).isSyncing);
     github.down = false;
     const backOnline = Date.now();
@@ -52,8 +53,12 @@ describe('recipes', { concurrency: 3 }, () => {
     await until(async () => (await status(page)).totalQueued === 0);
 
     const paths = github.arrivals.map(({ path }) => path.replace('/repos/home/notes/', ''));
-    assert.deepEqual(paths, ['issues', 'issues/7/comments', 'contents/a.txt', 'contents/a.txt']);
-    assert.equal(github.effects.length, 4);
+    assert.deepEqual(paths, [
+      'issues',
+      'issues/7/comments',
+      ...branches.map((branch) => `contents/a.txt?ref=${branch}`),
+    ]);
+    assert.equal(github.effects.length, 5);
     for (const [index, { at }] of github.arrivals.entries()) assert.ok(at - backOnline >= index * 990);
   });
 

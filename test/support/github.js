@@ -27,6 +27,7 @@ export const primaryLimit = (reset) => ({
 
 export async function startGitHub(t, token) {
   const github = await Site.start(t, { cors: CORS });
+  const shas = new Map(); // by branch
   let version = 0;
   github.rule = ({ method, path, headers, text }) => {
     if (method === 'OPTIONS') return 204;
@@ -34,8 +35,10 @@ export async function startGitHub(t, token) {
     if (path.endsWith('/issues')) return { status: 201, json: { id: 900_001, number: 7 } };
     if (path.endsWith('/issues/7/comments')) return { status: 201, json: { id: 900_002 } };
     if (!path.includes('/contents/')) return { status: 404, json: { message: 'Not Found' } };
-    if (JSON.parse(text).sha !== `sha${version}`) return { status: 409, json: { message: 'sha does not match' } };
-    return { status: 200, json: { content: { sha: `sha${++version}` } } };
+    const { sha, branch } = JSON.parse(text);
+    if (sha !== (shas.get(branch) ?? 'sha0')) return { status: 409, json: { message: 'sha does not match' } };
+    shas.set(branch, `sha${++version}`);
+    return { status: 200, json: { content: { sha: shas.get(branch) } } };
   };
   return github;
 }
