@@ -14,7 +14,6 @@ const copyCommand = (app, ...args) => run(app, [process.execPath, join(checkout,
 
 const PAGE = `<!doctype html><sync-queue-indicator></sync-queue-indicator><script type="module" src="/main.js"></script>`;
 const PAGE_LINES = `
-  await swManager.register('/sw.js');
   await swManager.setToken('T1');
   window.response = await fetch('/api/notes', { method: 'POST', body: 'Hello' });`;
 
@@ -22,10 +21,14 @@ const TYPED_APP = `
   /// <reference types="wasm-outbox/global" />
   import { type Config, type Message, type OutboxError, type Reply, swManager } from 'wasm-outbox';
   import 'wasm-outbox/element';
+  import { outbox } from 'wasm-outbox/vite';
   import { start } from 'wasm-outbox/worker';
 
   const config: Config = { routes: [{ prefix: '/api/', lane: ({ url }) => url.pathname }] };
   start(config);
+  outbox({ config: 'src/outbox.js' });
+  // @ts-expect-error
+  outbox({ route: [] });
   Outbox.start(config);
   // @ts-expect-error
   start({ routes: [{ prefix: '/api/', auth: 'basic' }] });
@@ -62,18 +65,59 @@ test('the tarball, with no Go, in an empty Vite app', async (t) => {
   const api = await Site.start(t);
   const app = await tempFolder(t, {
     'package.json': '{ "type": "module" }',
-    'vite.config.js': `export default { server: { proxy: { '/api': '${api.url}' } } };`,
+    'vite.config.js': `import { outbox } from 'wasm-outbox/vite';
+      const plugins = [outbox({ routes: [{ prefix: '/api/', auth: 'bearer' }] })];
+      export default { plugins, server: { proxy: { '/api': '${api.url}' } } };`,
     'index.html': PAGE,
     'main.js': `import { swManager } from 'wasm-outbox'; import 'wasm-outbox/element'; ${PAGE_LINES}`,
+    'src/outbox.js': `export default { routes: [{ prefix: '/api/', auth: 'bearer', lane: () => 'all' }] };`,
+    'src/sw.js': `import { precacheAndRoute } from 'workbox-precaching'; precacheAndRoute(self.__WB_MANIFEST);`,
     'typed.ts': TYPED_APP,
   });
   const { packages } = JSON.parse(await read(checkout, 'examples/vite-react/package-lock.json'));
   const noGo = await withoutGo(t);
-  await run(app, ['npm', 'install', await pack(t), `vite@${packages['node_modules/vite'].version}`], noGo);
-  await run(app, ['npx', '--no', 'wasm-outbox', 'copy', 'public'], noGo);
+  await run(
+    app,
+    [
+      'npm',
+      'install',
+      await pack(t),
+      `vite@${packages['node_modules/vite'].version}`,
+      `vite-plugin-pwa@${packages['node_modules/vite-plugin-pwa'].version}`,
+    ],
+    noGo,
+  );
 
   await t.test('works in the dev server', async (t) => {
     await assertQueuedWriteArrives(t, (await startVite(t, app)).url, api);
+  });
+
+  const companions = {
+    alone: '',
+    'beside generateSW': 'VitePWA()',
+    'beside injectManifest': "VitePWA({ strategies: 'injectManifest', srcDir: 'src' })",
+  };
+  for (const [name, companion] of Object.entries(companions)) {
+    await t.test(`works in a build under a sub-path, ${name}`, async (t) => {
+      await writeFile(
+        join(app, 'build.config.js'),
+        `import { VitePWA } from 'vite-plugin-pwa';
+        import { outbox } from 'wasm-outbox/vite';
+        export default { base: '/app/', plugins: [outbox({ config: 'src/outbox.js' }), ${companion}] };`,
+      );
+      await run(app, ['npx', '--no', '--', 'vite', 'build', '-c', 'build.config.js']);
+      const files = { '/app/': await read(app, 'dist/index.html') };
+      for (const file of await readdir(join(app, 'dist'), { recursive: true })) {
+        if (file.includes('.')) files[`/app/${file}`] = await readFile(join(app, 'dist', file));
+      }
+      const site = await Site.start(t, { files });
+      await assertQueuedWriteArrives(t, new URL('/app/', site.url).href, site);
+    });
+  }
+
+  await t.test('refuses a function in inline config', async () => {
+    const script = `import { outbox } from 'wasm-outbox/vite'; outbox({ routes: [{ lane() {} }] });`;
+    await assert.rejects(run(app, [process.execPath, '--input-type=module', '-e', script]), /"lane" is a function/);
   });
 
   await t.test('brings neither React nor an install script', async () => {
@@ -87,7 +131,7 @@ test('the tarball, with no Go, in an empty Vite app', async (t) => {
   });
 
   await t.test('carries the notices of what is linked into the engine, and of nothing else', async () => {
-    const notices = await read(app, 'public/outbox/THIRD-PARTY-NOTICES.txt');
+    const notices = await read(app, 'node_modules/wasm-outbox/dist/THIRD-PARTY-NOTICES.txt');
     assert.match(notices, /wasm_exec\.js\n=+\s+Copyright .* The Go Authors/);
     assert.match(notices, /github\.com\/hack-pad\/go-indexeddb v.*\n=+\s+Apache License/);
     assert.doesNotMatch(notices, /esbuild|bbolt|tusd/);
@@ -105,7 +149,11 @@ test('a git URL, in an app with no bundler', async (t) => {
   await run(app, ['npm', 'install', `git+file://${repository}`]);
   await run(app, ['npx', '--no', 'wasm-outbox', 'copy']);
   const imports = `import { swManager } from '/outbox/outbox-client.js'; import '/outbox/outbox-element.js';`;
-  const files = { '/': PAGE, '/main.js': imports + PAGE_LINES, '/sw.js': await read(app, 'public/sw.js') };
+  const files = {
+    '/': PAGE,
+    '/main.js': `${imports} await swManager.register('/sw.js'); ${PAGE_LINES}`,
+    '/sw.js': await read(app, 'public/sw.js'),
+  };
   // Named one by one, because the site would serve the checkout's own in place of a missing file.
   for (const name of ['outbox-sw.js', 'outbox.wasm', 'outbox-client.js', 'outbox-element.js']) {
     files[`/outbox/${name}`] = await readFile(join(app, 'public/outbox', name));

@@ -34,17 +34,30 @@ let burst: { ticket: Ticket; turn: Promise<unknown> } | undefined;
 const isSmall = (body: unknown): boolean =>
   typeof body === 'string' ? body.length < 1e6 : !body || Array.isArray(body) || body.constructor === Object;
 
+let registered = false;
+let reminder: number | undefined;
+
+/** Calls go on waiting, because an app may register late. */
+function remindToRegister(): void {
+  if (registered) return;
+  reminder ??= setTimeout(() => console.warn('wasm-outbox: calls are waiting for swManager.register().'), 5000);
+}
+
 export function connect(scope: Promise<string>): void {
+  registered = true;
+  clearTimeout(reminder);
   settleFirst(scope);
   connection = scope;
 }
 
 /** The name of a Web Lock that the pages of this worker share. */
 export async function lockName(purpose: string): Promise<string> {
+  remindToRegister();
   return `wasm-outbox-${purpose}:${await connection}`;
 }
 
 export async function ask<T extends MessageType>(type: T, fields?: Exchanges[T]['fields']): Promise<Reply<T>> {
+  remindToRegister();
   // A copy, since the caller may change its objects while the message waits.
   const message = structuredClone({ ...fields, type }) as Message<T> & { type: T };
   const ticket: Ticket = { messageId: crypto.randomUUID?.() };
