@@ -12,7 +12,7 @@ test('the Vite and React example builds, opens offline under its sub-path, and s
   await run(app, ['npm', 'install', '--no-save', tarball]);
   await run(app, ['npm', 'run', 'build']);
   const built = await readdir(join(app, 'dist'), { recursive: true });
-  assert.equal(built.filter((name) => name.endsWith('.wasm')).length, 1, 'The module is a file, not inlined');
+  assert.equal(built.filter((name) => name.endsWith('.bin')).length, 1, 'The module is a file, not inlined');
 
   const vite = await startVite(t, app, 'preview');
   const profile = await Profile.open('chromium', { watchNetwork: true });

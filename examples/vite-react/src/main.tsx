@@ -9,8 +9,8 @@ import './style.css';
 // By default TanStack Query holds a mutation in memory while offline, where closing the tab loses it.
 const queryClient = new QueryClient({ defaultOptions: { mutations: { networkMode: 'always' } } });
 
-// vite-plugin-pwa registers the worker, so there is no URL to give. The indicator shows a failure.
-const ready = swManager.register().then(() => swManager.setToken(TOKEN, 'demo'));
+// The plugin registers the worker, and this call waits for it. The indicator shows a failure.
+const ready = swManager.setToken(TOKEN, 'demo');
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <StrictMode>
