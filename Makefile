@@ -1,4 +1,4 @@
-.PHONY: run build quick pack test test-go test-wasm test-browser test-engines lint bench soak fuzz clean
+.PHONY: run build quick pack test test-go test-wasm test-browser test-engines test-stacks lint bench soak fuzz clean
 
 WASM = GOOS=js GOARCH=wasm
 GOLANGCI_LINT_VERSION = 2.12.2
@@ -44,6 +44,9 @@ test-engines: quick browsers node_modules
 	$(NODE_TEST) $(FIREFOX_TESTS)
 	$(call in-webkit,$(WEBKIT_TESTS))
 
+test-stacks: quick browsers node_modules test/stacks/node_modules
+	$(NODE_TEST) test/stacks/*.story.js
+
 .PHONY: lint-source lint-compat
 lint: lint-source lint-compat
 
@@ -71,7 +74,7 @@ fuzz:
 	scripts/fuzz
 
 clean:
-	rm -rf dist .tools node_modules
+	rm -rf dist .tools node_modules test/stacks/node_modules
 
 .PHONY: browsers
 browsers:
@@ -81,6 +84,10 @@ browsers:
 
 node_modules: package-lock.json
 	npm ci --ignore-scripts
+	touch $@
+
+test/stacks/node_modules: test/stacks/package-lock.json
+	cd test/stacks && npm ci --ignore-scripts
 	touch $@
 
 # conda-forge's build takes seconds to fetch, and compiling it takes minutes.

@@ -10,7 +10,14 @@ const USAGE = `Usage: wasm-outbox copy [folder] [--no-starter]
 Copies the outbox into <folder>/outbox/. The folder is the one that your app serves as it is (default: public).
 Also writes a starter worker, <folder>/sw.js, unless the folder has a worker or you pass --no-starter.`;
 
-const FILES = ['outbox-sw.js', 'outbox.wasm', 'outbox-client.js', 'outbox-element.js', 'THIRD-PARTY-NOTICES.txt'];
+const FILES = [
+  'outbox-sw.js',
+  'outbox.wasm',
+  'outbox-presets.js',
+  'outbox-client.js',
+  'outbox-element.js',
+  'THIRD-PARTY-NOTICES.txt',
+];
 const WORKER_NAMES = ['sw.js', 'service-worker.js', 'serviceworker.js', 'serviceWorker.js'];
 
 /** @param {string} folder */

@@ -4,7 +4,10 @@ import { spawnSync } from 'node:child_process';
 import { realpathSync, rmSync, writeFileSync } from 'node:fs';
 
 const GLOBAL_TYPES = `/** What importScripts('outbox/outbox-sw.js') defines. */
-declare const Outbox: typeof import('./worker/index.js');
+declare const Outbox: typeof import('./worker/index.js') & {
+  /** Defined by outbox-presets.js. */
+  presets: typeof import('./presets/index.js');
+};
 `;
 
 /**
@@ -27,7 +30,7 @@ run('go', 'run', './cmd/build', '-quick');
 rmSync('dist/types', { recursive: true, force: true });
 const emit = '--noEmit false --declaration --emitDeclarationOnly --rootDir web --outDir dist/types'.split(' ');
 // The React entry imports the element and the client.
-for (const project of ['web/react', 'web/worker']) {
+for (const project of ['web/presets', 'web/react', 'web/worker']) {
   run(process.execPath, 'node_modules/typescript/bin/tsc', '-p', project, ...emit);
 }
 writeFileSync('dist/types/outbox-global.d.ts', GLOBAL_TYPES);

@@ -21,6 +21,8 @@ type script struct {
 var scripts = []script{
 	{"web/worker/global.ts", "outbox-sw.js", api.FormatIIFE},
 	{"web/worker/index.ts", "outbox-worker.js", api.FormatESModule},
+	{"web/presets/global.ts", "outbox-presets.js", api.FormatIIFE},
+	{"web/presets/index.ts", "outbox-presets-module.js", api.FormatESModule},
 	{"web/client/index.ts", "outbox-client.js", api.FormatESModule},
 	{"web/element/index.ts", "outbox-element.js", api.FormatESModule},
 	{"web/react/index.ts", "outbox-react.js", api.FormatESModule},

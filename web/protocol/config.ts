@@ -69,7 +69,7 @@ export interface Route {
   lane?: string | ((target: Target) => string);
   /** The lane whose next write has the highest goes first. Default 0. */
   priority?: number;
-  /** JSON Pointer to the id in the server's answer. Default '/id'. */
+  /** JSON Pointer to the id in the server's answer. One step may be `*`, for an object's first member. Default '/id'. */
   serverId?: string;
   /** Merges unsent writes to one URL. */
   coalesce?: boolean;

@@ -46,6 +46,9 @@ func Keep(answer *host.Answer, redact func(string) string) Response {
 // the only element of an array. Otherwise it is the last segment of the location.
 func ServerID(body queue.Chunk, pointer, location string) string {
 	root := jsontext.Parse(queue.FirstBytes(body, host.MaxAnswerBytes))
+	if before, after, found := strings.Cut(pointer, "/*/"); found {
+		root, pointer = firstMember(root.Pointer(before)), "/"+after
+	}
 	id := root.Pointer(pointer)
 	if id.Text() == "" {
 		if items := root.Items(); len(items) == 1 {
@@ -74,3 +77,15 @@ func exactly(serverID string) string {
 
 // NoResponse stands in for the answer to a write that the app has confirmed.
 var NoResponse = Response{JSON: `{"status":0,"headers":{},"body":""}`}
+
+// firstMember is what the step * of a serverId pointer stands for.
+func firstMember(object jsontext.Value) (first jsontext.Value) {
+	if err := object.Fields(func(_ string, member jsontext.Value) {
+		if first.Kind == jsontext.Missing {
+			first = member
+		}
+	}); err != nil {
+		return jsontext.Value{}
+	}
+	return first
+}

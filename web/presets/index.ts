@@ -1,0 +1,3 @@
+/** Routes for common backends, made of public config alone. */
+
+export { graphql } from './graphql.js';
