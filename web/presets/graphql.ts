@@ -29,7 +29,8 @@ function queuedResponse(write: ListedWrite): Response {
   const data = nulls(fields);
   const [first] = fields;
   if (first?.[1]) data[first[0]] = { ...nulls(first[1]), id: write.id };
-  return Response.json({ data, extensions: { outbox: { queued: true, id: write.id } } });
+  const result = { data, extensions: { outbox: { queued: true, id: write.id } } };
+  return new Response(JSON.stringify(result), { headers: { 'content-type': 'application/json' } });
 }
 
 /** Routes for the GraphQL endpoint at a path or an absolute URL. */
