@@ -213,7 +213,7 @@ func (s *sender) judge(a *attempt, answer *host.Answer, done func(retry.Verdict)
 	s.prober.JudgeWrite(retry.Case{
 		Write: w, Route: a.route, Answer: answer, Awaited: w.Awaited, ReplacedPUT: replacedPUT, Exposure: a.exposure,
 	}, func(v retry.Verdict) {
-		missing := (answer.Status == 404 || answer.Status == 410) && v.Outcome == host.Reject && answer.Classified == ""
+		missing := answer.IsGone() && v.Outcome == host.Reject && answer.Classified == ""
 		if s.watchdog.withdrawExposures(); missing && w.Role > queue.Creates && !w.Awaited && !a.credential.Doubtful() {
 			s.judgeMissingRecord(a, v, done)
 		} else {

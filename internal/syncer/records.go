@@ -73,7 +73,7 @@ func (s *sender) settleDoubt(a *attempt, create func()) {
 		url += "/"
 	}
 	s.exchange(a, readFor(w, url), func(answer *host.Answer, v retry.Verdict) {
-		if answer.Status == 404 || answer.Status == 410 {
+		if answer.IsGone() {
 			answer.Consume(create)
 		} else {
 			s.settler.settle(a, v, answer)

@@ -113,6 +113,9 @@ type Answer struct {
 // MaxAnswerBytes is how much of an answer is read, to search it for an id or a version.
 const MaxAnswerBytes = 8 << 20
 
+// IsGone reports whether the server says that it has no such resource.
+func (a *Answer) IsGone() bool { return a.Status == 404 || a.Status == 410 }
+
 // HasRead reports whether Body holds that many bytes, or all that there are.
 func (a *Answer) HasRead(bytes int64) bool { return a.Reader == nil || a.peeked >= bytes }
 

@@ -95,11 +95,11 @@ func (r *Reader) freshConflict(w *queue.Write, done func(*Conflict)) {
 		url, _, _ = strings.Cut(w.URL, "?")
 	}
 	r.fetchAs(w, q.route, url, func(answer *host.Answer) {
-		fresh := (answer.Status == 200 || isGone(answer)) && r.noteTheirs(q, stamp, answer)
+		fresh := (answer.Status == 200 || answer.IsGone()) && r.noteTheirs(q, stamp, answer)
 		r.conflictOf(w, func(c *Conflict) {
 			if c.Fresh = fresh; fresh { // whether or not there was room to keep it
 				record, _, _ := collection.Unwrap(q.at.Def, queue.FirstBytes(answer.Body, host.MaxAnswerBytes))
-				if c.Theirs, c.TheirETag, c.Gone = record.Raw, answer.Headers.Get("etag"), isGone(answer); c.Gone {
+				if c.Theirs, c.TheirETag, c.Gone = record.Raw, answer.Headers.Get("etag"), answer.IsGone(); c.Gone {
 					c.Theirs = nil
 				}
 			}

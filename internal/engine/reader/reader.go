@@ -238,7 +238,7 @@ func (r *Reader) fromServer(q *read, done func(*result)) {
 			r.viewFresh(q, entry, once)
 		case retry.Judge(q.route, answer, r.needs.Loop.Now()).Outcome == host.Wait || answer.Cut:
 			r.fromKept(q, once)
-		case isGone(answer):
+		case answer.IsGone():
 			r.fromUnsent(q, once)
 		default:
 			once(nil)
@@ -246,12 +246,10 @@ func (r *Reader) fromServer(q *read, done func(*result)) {
 	})
 }
 
-func isGone(answer *host.Answer) bool { return answer.Status == 404 || answer.Status == 410 }
-
 // keep notes what a fresh answer shows. It gives nil unless that is JSON.
 func (r *Reader) keep(q *read, answer *host.Answer) *kept.Entry {
 	switch {
-	case isGone(answer) && q.at.ID != "":
+	case answer.IsGone() && q.at.ID != "":
 		r.kept.Add(q.owner, q.stamp, collection.Change{Kind: collection.Delete, List: q.at.List, ID: q.at.ID}, "")
 	case answer.Status != 200 || answer.Cut:
 	case answer.Body == nil || !strings.Contains(strings.ToLower(answer.Headers.Get("content-type")), "json"):

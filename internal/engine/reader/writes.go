@@ -145,7 +145,7 @@ func (r *Reader) noteTheirs(q *read, stamp int64, answer *host.Answer) bool {
 	c := collection.Change{Kind: collection.Delete, List: q.at.List, ID: q.at.ID}
 	record, wrapper, err := collection.Unwrap(q.at.Def, queue.FirstBytes(answer.Body, host.MaxAnswerBytes))
 	switch {
-	case isGone(answer):
+	case answer.IsGone():
 		wrapper = ""
 	case err != nil || record.Find(q.at.Def.ID).Text() != q.at.ID || !jsontext.Valid(string(record.Raw)):
 		return false

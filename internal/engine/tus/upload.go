@@ -110,7 +110,7 @@ func (u *Upload) Read(step Step, answer *host.Answer, v retry.Verdict, tookMs in
 	switch {
 	// tus lets a server answer 403 to the HEAD of an upload that is gone. If the user really may not upload,
 	// the new creation is refused too.
-	case answer.Status == 404 || answer.Status == 410 || answer.Status == 403 && step.Method == "HEAD" && v.Outcome == host.Reject:
+	case answer.IsGone() || answer.Status == 403 && step.Method == "HEAD" && v.Outcome == host.Reject:
 		d.UploadURL, d.Uploaded, w.Attempted, w.MaybeApplied = "", 0, false, false
 		d.Restarts++
 		return Gone, retry.Verdict{Outcome: host.Retry, Problem: "The upload has expired, and starts again."}
