@@ -110,6 +110,8 @@ test('offers "It arrived" for an unconfirmed write alone, and that sends nothing
   await enqueue(page, 'notes/1');
   await enqueue(page, 'notes', { method: 'POST' });
   await shows(page, /refused it\s+Retry\s+Discard\s+POST.*may not have arrived\s+It arrived\s+Retry\s+Discard$/s);
+  // The list can be ahead of the lines above it, and a button that is about to move cannot be clicked.
+  await shows(page, /^2 changes need attention\s+Sync\s+The server answered 504/);
   const [, { id }] = await call(page, 'getQueuedRequests');
   await page.evaluate(() => void swManager.onRequestSynced((event) => Object.assign(window, { synced: event.id })));
 
