@@ -12,6 +12,9 @@ const (
 	Deletes
 )
 
+// ChangesRecords reports whether the write may change what a read of a collection gives.
+func (w *Write) ChangesRecords() bool { return w.Role != Plain || w.Described }
+
 // CreatesByClientID reports whether the write makes one record, under an id that the server will keep.
 func (w *Write) CreatesByClientID() bool {
 	return w.Role == Creates && w.HasClientIDs && w.ClientID != "" && !strings.Contains(w.ClientID, IDSeparator)
@@ -35,7 +38,7 @@ func (a *Account) ToRecord(url string) List { return a.byRecord[Unescape(url)] }
 func (a *Account) CreatesOf(id string) List { return a.byClientID[id] }
 
 func (q *Queue) indexRole(a *Account, w *Write, member bool) {
-	if w.Role == Plain || w.State == Merged {
+	if !w.ChangesRecords() || w.State == Merged {
 		return
 	}
 	if q.RecordVersion++; member {
@@ -43,13 +46,13 @@ func (q *Queue) indexRole(a *Account, w *Write, member bool) {
 	} else {
 		q.RecordWrites--
 	}
-	if w.Role != Creates {
+	if w.Role > Creates {
 		a.byRecord.set(Unescape(w.resource()), w, member)
 	}
 }
 
 func (q *Queue) touch(w *Write) {
-	if w.Role != Plain {
+	if w.ChangesRecords() {
 		q.RecordVersion++
 	}
 }

@@ -113,6 +113,8 @@ type Write struct {
 	Route        int   // 1 + the index of its route, once that is known
 	Role         Role
 	HasClientIDs bool // its collection has
+	Described    bool // its route has a hook that says which records it changes
+	Repeatable   bool // its route's hook has said that a second attempt does no harm
 	IsNew        bool // it is known to have no row in Bases
 
 	urgency float64 // Priority, or more if something more urgent waits for it

@@ -109,17 +109,35 @@ func (s *sender) sendPlain(a *attempt) {
 			if s.callers.Waits(w) && w.BodyID == w.Seq && len(edits) == 0 {
 				request.BodyOf = s.callers.Of(w)[0].Caller
 			}
-			a.repeats, a.body = w.MaybeApplied && !w.CreatesByClientID(), request.Body
-			send := func() {
-				s.exchange(a, request, func(answer *host.Answer, v retry.Verdict) { s.settler.settle(a, v, answer) })
-			}
-			if isInDoubt(w) {
-				s.settleDoubt(a, send)
-			} else {
-				send()
-			}
+			a.body = request.Body
+			s.askIfRepeatable(a, func() { s.sendRequest(a, request) })
 		})
 	})
+}
+
+// askIfRepeatable consults the route's hook, if it has one.
+func (s *sender) askIfRepeatable(a *attempt, done func()) {
+	if !a.route.RepeatableHook {
+		done()
+		return
+	}
+	s.loop.AskAbout(host.Repeatable, a.route.Index, s.hookInput(a.write, a.route), a.body, func(result string) {
+		a.write.Repeatable = result == "true"
+		done()
+	})
+}
+
+func (s *sender) sendRequest(a *attempt, request host.Request) {
+	w := a.write
+	a.repeats = w.MaybeApplied && !w.CreatesByClientID() && !w.Repeatable
+	send := func() {
+		s.exchange(a, request, func(answer *host.Answer, v retry.Verdict) { s.settler.settle(a, v, answer) })
+	}
+	if isInDoubt(w) {
+		s.settleDoubt(a, send)
+	} else {
+		send()
+	}
 }
 
 func (s *sender) continueUpload(a *attempt) {

@@ -127,7 +127,7 @@ func (s *sender) intendIfNext(w *queue.Write, route *config.Route) {
 	if !s.queue.Contains(w) || len(w.Parents) > 0 || s.prober.InOutage(route) || s.queue.WouldBlock(w) || s.obstacleTo(w).Stands {
 		return
 	}
-	lane, exposed := s.queue.LaneOf(w), s.isExposed(w, route)
+	lane, exposed := s.queue.LaneOf(w), s.isExposed(w, route) && !route.RepeatableHook // the hook is asked first
 	first := lane.Waiting[0] == w && int64(len(s.journal.Intended())) < 2*s.config.Concurrency
 	atOnce := lane.IsDirect() && !route.Ordered && route.MinIntervalMs == 0 || first && len(lane.Running) == 0 && s.inTurn < s.config.Concurrency
 	switch {

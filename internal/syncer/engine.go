@@ -74,6 +74,7 @@ type parts struct {
 
 // New makes an engine that does nothing until Start.
 func New(c config.Config, h host.Host, store queue.Store) *Engine {
+	c.BindMatches(h.Matches)
 	p := &parts{
 		config: &c, settings: config.NewSettings(c.Retry), router: config.Router{Routes: c.Routes, Match: h.RouteOf},
 		host: h, loop: loop.New(h), queue: queue.New(),
@@ -108,7 +109,7 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 	p.gate = gate.New(p.loop, p.journal, p.settings, p.accounts, p.delays)
 	p.reader = reader.New(reader.Needs{
 		Host: h, Router: p.router, Loop: p.loop, Journal: p.journal, Queue: p.queue, Bodies: p.bodies,
-		Receipts: p.receipts, Accounts: p.accounts, Gate: p.gate, Prober: p.prober,
+		Receipts: p.receipts, Accounts: p.accounts, Gate: p.gate, Prober: p.prober, HookInput: p.hookInput,
 	})
 	p.puller = pull.New(pull.Needs{
 		Config: p.config, Router: p.router, Loop: p.loop, Journal: p.journal, Delays: p.delays,
@@ -238,7 +239,7 @@ func (p *parts) listed(w *queue.Write) *jsontext.Object {
 }
 
 func (p *parts) hookInput(w *queue.Write, route *config.Route) string {
-	return protocol.HookInput(w, p.listed(w), route.TimeoutMs)
+	return protocol.HookInput(w, p.listed(w), p.accounts.NameOf(w.Owner), route.TimeoutMs)
 }
 
 func (p *parts) queuedHookInput(w *queue.Write) string {

@@ -150,11 +150,14 @@ func (in *intake) inspect(a *arrival) {
 	w := a.write
 	draft := in.newDraft(w, w.Seq, a.body, w.Headers)
 	draft.Inspect(in.idNameOf(w), func(reason inspect.Reason, problem *protocol.Refusal) {
-		if reason != "" && a.choice != inspect.Store {
+		stores := reason == "" || a.choice == inspect.Store
+		if stores || reason == inspect.GraphQLRead {
+			in.accounts.LearnFrom(w)
+		}
+		if !stores {
 			in.mustNotStore(a, reason)
 			return
 		}
-		in.accounts.LearnFrom(w)
 		in.unlessRepeat(a, func() {
 			if in.queue.Contains(w) {
 				in.queue.Change(w, func() { draft.AttachTo(w) })
@@ -217,7 +220,7 @@ func (in *intake) insert(a *arrival, draft *body.Draft) {
 			in.cannotStore(a, protocol.StorageFailed(err))
 			return
 		}
-		if a.job.End(); w.Role != queue.Plain { // its answer is made of it
+		if a.job.End(); w.ChangesRecords() { // its answer is made of it
 			draft.Cache()
 		}
 		in.accept(w)

@@ -18,9 +18,10 @@ import (
 
 // assignRole works out what a write does to a collection. It must not be in the queue's indexes meanwhile.
 func (p *parts) assignRole(w *queue.Write) {
-	if w.Role = queue.Plain; p.config.HasCollections() && w.URL != "" && p.router.Of(w) != nil && !p.router.Of(w).Uploads(w) {
+	if w.Role, w.Described = queue.Plain, false; p.config.HasCollections() && w.URL != "" && p.router.Of(w) != nil && !p.router.Of(w).Uploads(w) {
 		at := p.reader.AddressOf(w)
 		w.Role, w.HasClientIDs = at.RoleOf(w.Method), at.Def != nil && at.Def.ClientIDs
+		w.Described = p.router.Of(w).ChangesHook
 	}
 }
 
@@ -120,7 +121,7 @@ const unknownVersion = `"outbox-unknown"`
 
 // noteDelivery tells a write's collection of it, if it has one. It gives the server's id, as JSON.
 func (s *settler) noteDelivery(w *queue.Write, text []byte, answer *host.Answer, serverID string) string {
-	if w.Role == queue.Plain {
+	if !w.ChangesRecords() {
 		return serverID
 	}
 	if w.EditDetails().Version = answer.Headers.Get("etag"); answer.Status == 0 || answer.Request.Method == "GET" && !s.reader.IsAsSent(w, text, answer) {

@@ -175,7 +175,7 @@ func (s *settler) deliver(a *attempt, answer *host.Answer, direct bool) {
 		s.remove(old, queue.Discarded, "")
 	}
 	serverID := ""
-	if !direct || w.NeedsReceipt || w.Role != queue.Plain {
+	if !direct || w.NeedsReceipt || w.ChangesRecords() {
 		serverID = s.noteDelivery(w, a.text, answer, a.serverID(answer))
 	}
 	if !direct {

@@ -39,7 +39,7 @@ func (in *intake) sendUnstored(a *arrival, problem *protocol.Refusal) {
 	in.log(a.write, "sending unstored: "+problem.Message)
 	in.withdraw(a)
 	in.loop.Send(request, func(answer *host.Answer) {
-		if a.write.Role != queue.Plain && answer.Status/100 == 2 { // an answer that was kept meanwhile may lack it
+		if a.write.ChangesRecords() && answer.Status/100 == 2 { // an answer that was kept meanwhile may lack it
 			in.reader.Kept().Erase()
 		}
 		switch in.prober.SawAnswer(a.route, answer); answer.Failure {

@@ -41,6 +41,27 @@ export interface Collection {
   matches?: (record: JsonRecord, url: URL) => boolean;
 }
 
+/** A write as a route's hooks get it. */
+export interface HookWrite extends ListedWrite {
+  /** Text for textual types of up to 1 MiB, else a Blob. */
+  body: string | Blob | null;
+  /** The fields of a multipart or urlencoded body. */
+  formData(): Promise<FormData>;
+  /** False while its caller still waits for the server's answer. */
+  queued: boolean;
+  /** The name of its account, or '' for the unnamed one. */
+  account: string;
+}
+
+/** One thing that a write does to a collection, in REST terms. */
+export interface RecordChange {
+  method: WriteMethod;
+  /** Absolute. For a POST, the list. Otherwise a record, or a list with a query, for all that its `matches` accepts. */
+  url: string;
+  /** A new record with no id gets the write's, as its temporary id. */
+  record?: JsonRecord;
+}
+
 export interface Route {
   /** A path or an absolute URL. Matches the exact origin and whole path segments. */
   prefix: string;
@@ -79,12 +100,22 @@ export interface Route {
   upload?: { protocol: 'tus'; chunkBytes?: number };
   /** Lets the app read these offline, with its undelivered writes applied. */
   collections?: (string | Collection)[];
+  /** Also catches the POSTs of plain HTML forms on this origin's own pages. */
+  navigations?: boolean;
   /** Changes the headers of each attempt. */
-  beforeSend?: (headers: Headers, write: ListedWrite) => Awaitable<void>;
+  beforeSend?: (headers: Headers, write: HookWrite) => Awaitable<void>;
+  /** Makes each attempt, in place of `fetch`. A throw counts as no answer. A request that is never stored has no `write`. */
+  send?: (request: Request, write: HookWrite | undefined) => Awaitable<Response>;
+  /** Whether a second attempt would do no harm. If so, a write whose answer is lost is sent again. */
+  repeatable?: (write: HookWrite) => Awaitable<boolean>;
   /** Overrules the outcome table. Return nothing for the default. */
-  classify?: (response: Response, write: ListedWrite) => Awaitable<AttemptOutcome | undefined | null>;
-  /** A response in place of the 202. */
-  queuedResponse?: (write: ListedWrite) => Awaitable<Response>;
+  classify?: (response: Response, write: HookWrite) => Awaitable<AttemptOutcome | undefined | null>;
+  /** A response in place of the usual one. `records` are those that the write changes in the route's collections. */
+  queuedResponse?: (write: HookWrite, records: JsonRecord[]) => Awaitable<Response | undefined>;
+  /** What a write does to the route's collections, if it is not one JSON record. At delivery it gets the answer too. */
+  changes?: (write: HookWrite, response?: Response) => Awaitable<RecordChange[] | undefined>;
+  /** Wraps each GET of a collection. `next` is the outbox's own handling, and rejects as `fetch` does. */
+  read?: (request: Request, next: (request: Request) => Promise<Response>) => Promise<Response>;
 }
 
 export interface PulledPage {

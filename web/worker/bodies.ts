@@ -1,6 +1,6 @@
 /** Bodies, between the forms that apps use and the one that is stored. */
 
-import type { ListedWrite } from '../protocol/index.js';
+import type { HookWrite } from '../protocol/index.js';
 import type { Bytes, HookInput } from './bridge.js';
 
 /** Lines of `name:value`, as Go keeps them. */
@@ -58,7 +58,10 @@ export async function shownBody(
 }
 
 /** A write as the route's hooks get it. */
-export async function withBody({ write, asText }: HookInput, bytes: Bytes | ArrayBuffer | null): Promise<ListedWrite> {
+export async function withBody({ write, asText }: HookInput, bytes: Bytes | ArrayBuffer | null): Promise<HookWrite> {
   const type = write.headers['content-type'] ?? '';
-  return { ...write, body: await shownBody(bytes, type, asText) };
+  const body = await shownBody(bytes, type, asText);
+  // A Blob puts its type in lower case, and a multipart boundary then no longer matches the bytes.
+  if (body instanceof Blob) Object.defineProperty(body, 'type', { value: type });
+  return { ...write, body, formData: () => new Response(body, { headers: { 'content-type': type } }).formData() };
 }

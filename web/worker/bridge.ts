@@ -1,6 +1,13 @@
 /** The interface between the TypeScript glue and Go. The other side is internal/browser/bridge. */
 
-import type { AttemptOutcome, ListedWrite, PulledPage, QueuedReason, RefusalCode } from '../protocol/index.js';
+import type {
+  AttemptOutcome,
+  HookWrite,
+  PulledPage,
+  QueuedReason,
+  RecordChange,
+  RefusalCode,
+} from '../protocol/index.js';
 
 export type Bytes = Uint8Array<ArrayBuffer> | Blob;
 
@@ -21,6 +28,8 @@ export interface Glue {
   send(ticket: number, request: string, body: Bytes | null, bodyOf?: CaughtWrite): void;
   abort(ticket: number): void;
   ask(hook: 'refreshToken' | 'currentAccount' | 'pullUrl', argument: string, timeoutMs: number): Promise<string>;
+  /** Takes a `HookInput` as JSON, and gives the hook's result as JSON. */
+  askAbout(hook: 'changes' | 'repeatable', route: number, hookInput: string, body: Bytes | null): Promise<string>;
   announce(events: string): void;
   anyPage(): Promise<boolean>;
   setBusy(busy: boolean): void;
@@ -68,10 +77,10 @@ export interface CaughtWrite extends Call {
   answer(unread: Unread | undefined, shared: boolean): void;
   refuse(code: RefusalCode, message: string, maybeApplied: boolean): void;
   stored(id: string): void;
-  queued(id: string, reason: QueuedReason, hookInput: string, made?: Made): void;
+  queued(id: string, reason: QueuedReason, hookInput: string, made?: Made, records?: string): void;
 }
 
-/** An answer that Go has made. Its headers are JSON. */
+/** An answer that Go has made. Its headers are JSON. Status 0 is none. */
 export type Made = [status: number, headers: string, body: Bytes | null];
 
 export interface CaughtRead extends Call {
@@ -94,7 +103,7 @@ export interface SyncCall extends Call {
 
 /** What a route's hook is called with, and for how long it may run. */
 export interface HookInput {
-  write: ListedWrite;
+  write: Omit<HookWrite, 'body' | 'formData'>;
   asText: boolean;
   timeoutMs: number;
 }
@@ -113,6 +122,7 @@ export interface Outgoing {
   /** There if the route's hooks are to run. */
   hookInput?: HookInput;
   forCaller: boolean;
+  unstored: boolean;
   pull: boolean;
 }
 
@@ -126,6 +136,7 @@ export interface Answer {
   location?: string;
   classified?: AttemptOutcome;
   page?: PulledPage;
+  changes?: RecordChange[];
   cut?: boolean;
 }
 

@@ -3,7 +3,7 @@
 import type { QueuedBody, QueuedReason, RefusalBody, RefusalCode, Route, WriteMethod } from '../protocol/index.js';
 import { copyRequest, headerLines, readBody, withBody } from './bodies.js';
 import type { CaughtWrite, EngineFailure, HookInput, Inputs, Made, Unread } from './bridge.js';
-import { isWebKit, within, worker } from './platform.js';
+import { askHook, isWebKit, parseUrl, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
 import { unstoredHeaders } from './unstored.js';
 
@@ -23,18 +23,23 @@ const refusalStatus: Record<RefusalCode, number> = {
 export function catchWrite(event: FetchEvent, routes: Routes): Caught | undefined {
   const { request } = event;
   const method = request.method.toUpperCase();
-  if (!isWriteMethod(method) || request.mode === 'navigate') return undefined;
+  if (!isWriteMethod(method)) return undefined;
   const url = new URL(request.url);
   url.hash = '';
   // To another origin, the answer to `no-cors` cannot be read, and `same-origin` can never be sent.
   if (request.mode !== 'cors' && url.origin !== worker.location.origin) return undefined;
   const index = routes.match(url, method, request.headers);
   const route = routes.at(index);
-  return (
-    route &&
-    new Caught(event, route, describe(event, url, method, index, routes.lane(index, url, method, request.headers)))
+  if (!route || (request.mode === 'navigate' && !(route.navigations && isFromOwnPage(request)))) return undefined;
+  return new Caught(
+    event,
+    route,
+    describe(event, url, method, index, routes.lane(index, url, method, request.headers)),
   );
 }
+
+/** Sent by the worker, another site's form would get the cookies and the `Origin` that keep it from being trusted. */
+const isFromOwnPage = ({ referrer }: Request): boolean => parseUrl(referrer)?.origin === worker.location.origin;
 
 let workerId: string | undefined;
 
@@ -48,15 +53,16 @@ export function pageName(clientId: string): string {
 }
 
 function describe(
-  { request, clientId }: FetchEvent,
+  { request, clientId, resultingClientId }: FetchEvent,
   url: URL,
   method: WriteMethod,
   route: number,
   lane: string,
 ): string {
   const headers = headerLines(request.headers, browsersOwn);
+  const page = pageName(clientId || resultingClientId);
   // Every write passes here, and this is cheaper for Go to read than JSON. Only the lane could hold a NUL.
-  return [route, method, url.href, headers, JSON.stringify(optionsOf(request)), pageName(clientId), lane].join('\0');
+  return [route, method, url.href, headers, JSON.stringify(optionsOf(request)), page, lane].join('\0');
 }
 
 function optionsOf({ cache, credentials, integrity, redirect, referrer, referrerPolicy, mode }: Request): RequestInit {
@@ -126,6 +132,7 @@ export class Caught implements CaughtWrite {
   async present(): Promise<boolean> {
     if (!this.event) return false;
     const { request, clientId } = this.event;
+    if (request.mode === 'navigate') return !request.signal.aborted; // its page does not exist until it is answered
     // Nobody reads the answer to a sendBeacon. Firefox does not mark one as keepalive.
     const isBeacon = request.mode === 'no-cors' && request.credentials === 'include';
     return !isBeacon && !request.signal.aborted && (await worker.clients.get(clientId)) !== undefined;
@@ -135,28 +142,24 @@ export class Caught implements CaughtWrite {
     this.end((shared ? unread?.response.clone() : unread?.response) ?? Response.error());
   }
 
-  queued(id: string, reason: QueuedReason, hookInput: string, made?: Made): void {
+  queued(id: string, reason: QueuedReason, hookInput: string, made?: Made, records?: string): void {
     const { queuedResponse } = this.route;
-    const plain = () => (made ? madeResponse(made, id) : accepted(id, reason));
+    const plain = () => (made?.[0] ? madeResponse(made, id) : accepted(id, reason));
     if (!queuedResponse || !hookInput) {
       this.end(plain());
       return;
     }
     const { body } = this;
     const input: HookInput = JSON.parse(hookInput);
-    const custom = within(input.timeoutMs, async () => {
-      const given = await queuedResponse(await withBody(input, await body));
+    const custom = askHook('queuedResponse', input.timeoutMs, async () => {
+      const given = await queuedResponse(await withBody(input, await body), JSON.parse(records ?? '[]'));
+      if (given === undefined) return undefined;
       if (!(given instanceof Response)) throw new TypeError('it gave no Response');
       const response = new Response(given.body, given);
       response.headers.set('outbox-queued', id);
       return response;
     });
-    this.end(
-      custom.catch((error) => {
-        console.error('wasm-outbox: the queuedResponse hook failed', error);
-        return plain();
-      }),
-    );
+    this.end(custom.then((response) => response ?? plain()));
   }
 
   refuse(error: RefusalCode, message: string, maybeApplied: boolean): void {

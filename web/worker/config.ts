@@ -55,7 +55,7 @@ const prefixWanted = "a path such as '/api/' or a URL that starts with https://,
 
 const collectionPath = is(
   "a path under the prefix, such as 'notes' or 'sites/:site/visits', that does not end in a :name",
-  (value) => isText(value) && !/[*?#{}]|\/\/|(^|\/)(\.\.?(\/|$)|:[^/]*\/?$)|^\/$/.test(value.trim()),
+  (value) => isText(value) && !/[*?#{}]|\/\/|(^|\/)\.\.?(\/|$)|.\/:[^/]*\/?$|^\/$/.test(value.trim()),
 );
 
 const collectionKeys = object(
@@ -114,9 +114,14 @@ const routeKeys = object(
     },
     upload: object({ protocol: is("'tus'", (value) => value === 'tus'), chunkBytes: whole(1) }, ['protocol']),
     collections: checkCollections,
+    navigations: flag,
     beforeSend: hook,
+    send: hook,
+    repeatable: hook,
     classify: hook,
     queuedResponse: hook,
+    changes: hook,
+    read: hook,
   },
   ['prefix'],
 );

@@ -3,12 +3,12 @@
 import type { AttemptOutcome, Pull, Route } from '../protocol/index.js';
 import { copyRequest, headerLines, withBody } from './bodies.js';
 import type { Answer, Bytes, Exchanged, Outgoing, Unread } from './bridge.js';
-import { messageOf, parseUrl, timerMs, within } from './platform.js';
+import { askHook, messageOf, parseUrl, timerMs, within } from './platform.js';
 
 const outcomes: AttemptOutcome[] = ['done', 'wait', 'retry', 'auth', 'conflict', 'reject'];
 
-export interface Hooks extends Pick<Route, 'beforeSend' | 'classify'> {
-  read?: Pull['read'];
+export interface Hooks extends Pick<Route, 'beforeSend' | 'send' | 'classify' | 'changes'> {
+  readPage?: Pull['read'];
 }
 
 /**
@@ -19,7 +19,7 @@ export async function exchange(
   request: Outgoing,
   body: Bytes | null,
   original: Request | undefined,
-  { beforeSend, classify, read }: Hooks,
+  { beforeSend, send, classify, changes, readPage }: Hooks,
   abort: AbortController,
 ): Promise<Exchanged> {
   const { signal } = abort;
@@ -29,7 +29,7 @@ export async function exchange(
   let timer = 0;
   let response: Response | undefined;
   try {
-    const write = hookInput && (beforeSend || classify) && (await withBody(hookInput, body));
+    const write = hookInput && (await withBody(hookInput, body));
     let headers: HeadersInit = request.headers;
     if (write && beforeSend) {
       const changed = new Headers(headers);
@@ -43,7 +43,12 @@ export async function exchange(
     // A redirect must not pass for a lost answer. The browser turns it into the network error that the caller asked for.
     if (init.redirect === 'error') init.redirect = 'manual';
     const isOriginal = original?.bodyUsed === false && original.url.split('#')[0] === request.url;
-    response = await (isOriginal ? fetch(copyRequest(original, init)) : fetch(request.url, { ...init, body }));
+    if (send && (write || request.unstored)) {
+      const made = isOriginal ? copyRequest(original, init) : new Request(request.url, { ...init, body });
+      response = await sendByHook(() => send(made, write), signal);
+    } else {
+      response = await (isOriginal ? fetch(copyRequest(original, init)) : fetch(request.url, { ...init, body }));
+    }
     clearTimeout(timer);
     answer = describe(response);
 
@@ -55,10 +60,14 @@ export async function exchange(
         throw new TypeError(`it must return nothing or one of ${outcomes.join(', ')}`);
       }
     }
-    step = 'pull.read';
-    if (read && response.ok) {
+    if (write && changes && response.ok && request.method === write.method) {
       const copy = response.clone();
-      answer.page = JSON.parse(JSON.stringify((await within(timeoutMs, () => read(copy))) ?? null));
+      answer.changes = await askHook('changes', timeoutMs, () => changes(write, copy));
+    }
+    step = 'pull.read';
+    if (readPage && response.ok) {
+      const copy = response.clone();
+      answer.page = JSON.parse(JSON.stringify((await within(timeoutMs, () => readPage(copy))) ?? null));
     }
   } catch (error) {
     clearTimeout(timer);
@@ -73,13 +82,22 @@ export async function exchange(
   return [JSON.stringify({ ...answer, cut } satisfies Answer), bytes, undefined];
 }
 
+/** An abort ends the wait even if the hook does not pass the request's signal on. */
+async function sendByHook(send: () => Response | Promise<Response>, signal: AbortSignal): Promise<Response> {
+  const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', reject));
+  const response = await Promise.race([send(), aborted]);
+  if (response instanceof Response && response.type !== 'error') return response;
+  console.error('wasm-outbox: the send hook gave no Response');
+  throw new TypeError('no Response');
+}
+
 function describe(response: Response): Answer {
   const location = response.headers.get('location');
   return {
     status: response.status,
     headers: headerLines(response.headers),
     redirectedTo: response.redirected || response.type === 'opaqueredirect' ? response.url : undefined,
-    location: location ? parseUrl(location, response.url)?.href : undefined,
+    location: location ? parseUrl(location, response.url || undefined)?.href : undefined,
   };
 }
 

@@ -13,6 +13,7 @@ import { catchRead } from './reads.js';
 import { Routes } from './routes.js';
 import { services, syncTag } from './services.js';
 import { Supervisor } from './supervisor.js';
+import { noticeToken } from './tokens.js';
 
 export type * from '../protocol/index.js';
 
@@ -50,13 +51,10 @@ export function start(config: Config): void {
   worker.addEventListener('message', (event) => onMessage(event, routes, supervisor));
   worker.addEventListener('sync', (event) => event.tag === syncTag && event.waitUntil(sync(event, supervisor)));
   worker.addEventListener('fetch', (event) => {
-    const read = catchRead(event, routes);
-    if (read) {
-      event.respondWith(read.response);
-      event.waitUntil(read.run(supervisor));
-      return;
-    }
+    const read = catchRead(event, routes, supervisor);
     const write = catchWrite(event, routes);
+    noticeToken(event, !!(read ?? write), routes, supervisor);
+    if (read) event.respondWith(read);
     if (!write) return;
     event.respondWith(write.response);
     supervisor.submit(write);

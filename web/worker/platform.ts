@@ -33,6 +33,16 @@ export async function within<T>(ms: number, work: () => T | Promise<T>): Promise
   }
 }
 
+/** For a hook whose failure must not cost the write. That is logged, and taken for no answer. */
+export async function askHook<T>(name: string, ms: number, call: () => T | Promise<T>): Promise<T | undefined> {
+  try {
+    return await within(ms, call);
+  } catch (error) {
+    console.error(`wasm-outbox: the ${name} hook failed`, error);
+    return undefined;
+  }
+}
+
 /** A longer timer would fire at once. */
 export const timerMs = (ms: number): number => Math.min(ms, 2 ** 31 - 1);
 

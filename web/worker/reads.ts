@@ -19,21 +19,44 @@ interface Fetched {
 }
 
 /** Undefined for a request that the outbox leaves alone. */
-export function catchRead(event: FetchEvent, routes: Routes): Read | undefined {
+export function catchRead(event: FetchEvent, routes: Routes, supervisor: Supervisor): Promise<Response> | undefined {
   const { request } = event;
   if (!routes.hasCollections || request.method !== 'GET' || request.destination !== '') return undefined;
-  const url = new URL(request.url);
-  url.hash = '';
-  const route = routes.matchCollection(url);
-  const streams = request.headers.has('range') || request.headers.get('accept') === 'text/event-stream';
-  return route < 0 || streams ? undefined : new Read(event, url.href, route);
+  const route = routes.matchCollection(new URL(request.url));
+  if (route < 0 || request.headers.has('range') || request.headers.get('accept') === 'text/event-stream')
+    return undefined;
+  const next = (asked: Request) => {
+    const read = new Read(asked, pageName(event.clientId), route);
+    event.waitUntil(read.run(supervisor));
+    return read.response;
+  };
+  const hook = routes.at(route)?.read;
+  return hook ? hook(request, (asked) => next(asked).then(rejectError)) : next(request);
 }
 
-export class Read implements CaughtRead {
+function rejectError(response: Response): Response {
+  if (response.type === 'error') throw new TypeError('Failed to fetch');
+  return response;
+}
+
+/** A read as Go takes it. Its age is in milliseconds. */
+export const describeRead = (
+  request: Request,
+  route: number,
+  began: { tick: number; age: number },
+  answered: boolean,
+  page: string,
+): string =>
+  [route, began.tick, began.age, +answered, page, withoutHash(request.url), request.headers.get('authorization')].join(
+    '\0',
+  );
+
+const withoutHash = (url: string): string => url.replace(/#.*/s, '');
+
+class Read implements CaughtRead {
   readonly response: Promise<Response>;
   settled = () => {};
-  private readonly request: Request;
-  private readonly page: string;
+  private readonly url: string;
   private readonly tick = tick();
   private readonly began = performance.now();
   private fetched?: Promise<Fetched>;
@@ -41,12 +64,11 @@ export class Read implements CaughtRead {
   private resolve: (response: Response) => void = () => {};
 
   constructor(
-    event: FetchEvent,
-    private readonly url: string,
+    private readonly request: Request,
+    private readonly page: string,
     private readonly route: number,
   ) {
-    this.request = event.request;
-    this.page = pageName(event.clientId);
+    this.url = withoutHash(request.url);
     this.response = new Promise((resolve) => {
       this.resolve = resolve;
     });
@@ -69,8 +91,7 @@ export class Read implements CaughtRead {
 
   deliver(inputs: Inputs): void {
     const age = Math.round(performance.now() - this.began);
-    const authorization = this.request.headers.get('authorization') ?? '';
-    inputs.read(this, [this.route, this.tick, age, +this.answered, this.page, this.url, authorization].join('\0'));
+    inputs.read(this, describeRead(this.request, this.route, { tick: this.tick, age }, this.answered, this.page));
   }
 
   private fromServer(url: string): Promise<Fetched> {

@@ -1,12 +1,13 @@
 /** What the engine needs of the browser and of the app's hooks. */
 
 import type { Config, Json, WriteMethod } from '../protocol/index.js';
-import type { Glue, Outgoing } from './bridge.js';
+import { withBody } from './bodies.js';
+import type { Glue, HookInput, Outgoing } from './bridge.js';
 import { absolute, configForEngine } from './config.js';
 import { exchange } from './exchange.js';
 import type { Services } from './instance.js';
 import { announce, anyPage, tokenFromPage } from './pages.js';
-import { parseUrl, storageName, tick, within, worker } from './platform.js';
+import { askHook, parseUrl, storageName, tick, within, worker } from './platform.js';
 import type { Routes } from './routes.js';
 
 export const syncTag = 'wasm-outbox';
@@ -36,11 +37,16 @@ export function services(config: Config, routes: Routes): Omit<Services, 'setBus
     },
     send(abort, json, body, bodyOf) {
       const request: Outgoing = JSON.parse(json);
-      const hooks = request.pull ? { read: config.pull?.read } : (routes.at(request.route) ?? {});
+      const hooks = request.pull ? { readPage: config.pull?.read } : (routes.at(request.route) ?? {});
       return exchange(request, body, bodyOf?.original, hooks, abort);
     },
     async ask(hook, argument, timeoutMs) {
       return JSON.stringify((await within(timeoutMs, () => questions[hook](JSON.parse(argument)))) ?? null);
+    },
+    async askAbout(hook, route, hookInput, body) {
+      const input: HookInput = JSON.parse(hookInput);
+      const ask = async () => JSON.stringify(await routes.at(route)?.[hook]?.(await withBody(input, body)));
+      return (await askHook(hook, input.timeoutMs, ask)) ?? 'null';
     },
     announce,
     anyPage,

@@ -64,9 +64,13 @@ func (c caller) Answer(answer *host.Answer) {
 func (c caller) Queued(id queue.ID, reason, hookInput string, made *host.Made) {
 	if made == nil {
 		c.call.Call("queued", id.String(), reason, hookInput)
-	} else {
-		c.call.Call("queued", id.String(), reason, hookInput, []any{made.Status, made.Headers.JSON(), jsbytes.Value(made.Body)})
+		return
 	}
+	records := ""
+	if hookInput != "" {
+		records = jsontext.List(made.Records)
+	}
+	c.call.Call("queued", id.String(), reason, hookInput, []any{made.Status, made.Headers.JSON(), jsbytes.Value(made.Body)}, records)
 }
 
 func (c caller) Heard(done func()) {

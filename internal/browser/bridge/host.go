@@ -74,11 +74,17 @@ func (h *Host) Ask(hook host.Hook, argument string, timeoutMs int64, done func(s
 	})
 }
 
+func (h *Host) AskAbout(hook host.Hook, route int, hookInput string, body queue.Bytes, done func(string)) {
+	jsloop.Await(h.glue.Call("askAbout", string(hook), route, hookInput, jsbytes.Value(body)), func(result js.Value, _ error) {
+		done(result.String())
+	})
+}
+
 // Send passes all of a request's text as one string, since each string copied between Go and JavaScript is slow.
 func (h *Host) Send(r host.Request, done func(*host.Answer)) (abort func()) {
 	request := new(jsontext.Object).Str("method", r.Method).Str("url", r.URL).Raw("headers", r.Headers.JSON()).
 		OptRaw("options", r.Options).Int("timeoutMs", r.TimeoutMs).Int("route", int64(r.Route)).OptRaw("hookInput", r.HookInput).
-		Bool("forCaller", r.ForCaller).Bool("pull", r.Pull).Bool("patient", r.Patient).Int("readBytes", cmp.Or(r.ReadBytes, host.MaxAnswerBytes))
+		Bool("forCaller", r.ForCaller).Bool("unstored", r.Unstored).Bool("pull", r.Pull).Bool("patient", r.Patient).Int("readBytes", cmp.Or(r.ReadBytes, host.MaxAnswerBytes))
 	h.tickets++
 	h.sent[h.tickets] = done
 	bodyOf, _ := r.BodyOf.(caller)
@@ -119,6 +125,7 @@ func readAnswer(answer string, body js.Value) *host.Answer {
 		f.Str("classified", (*string)(&a.Classified))
 		f.Bool("cut", &a.Cut)
 		f.Raw("page", &a.Page)
+		f.Raw("changes", &a.Changes)
 		a.Status = int(status)
 	}); err != nil {
 		a.Failure, a.Error = host.AfterSendHook, err.Error()

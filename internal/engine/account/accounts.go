@@ -122,6 +122,16 @@ func (a *Accounts) NameJSON() string {
 	return "null"
 }
 
+// NameOf is an account's name. It is empty for the unnamed account.
+func (a *Accounts) NameOf(owner int64) string {
+	for _, account := range a.session.accounts {
+		if account.owner == owner {
+			return account.name
+		}
+	}
+	return ""
+}
+
 // Watch returns a function that reports whether the account has changed since.
 func (a *Accounts) Watch() (switched func() bool) {
 	then := a.switches

@@ -130,10 +130,10 @@ func (cs *Callers) tellQueued(w, shown *queue.Write, c Caller, reason string) {
 			cs.leaveHook(w)
 		})
 	}
-	if w.Role == queue.Plain {
-		tell(nil)
-	} else {
+	if w.ChangesRecords() {
 		cs.rules.MakeAnswer(shown, tell)
+	} else {
+		tell(nil)
 	}
 }
 

@@ -25,6 +25,7 @@ const (
 type Change struct {
 	Kind     Kind
 	List, ID string
+	Where    string // in place of an ID: the URL of the list whose records it changes
 	Body     []byte // the record, or its members that change
 	Before   []byte // the record as its user saw it, if that is known
 	ETag     string // of the record after it, if that is known
@@ -39,19 +40,39 @@ type Change struct {
 
 // OfWrite gives the change that a write makes. It is not ok if the body, given as text, is no JSON object.
 func OfWrite(w *queue.Write, at Address, body []byte) (c Change, ok bool) {
+	return changeOf(w, w.Method, at, recordIn(jsontext.Root(body), at))
+}
+
+// Described reads what a route's changes hook has said of a write. It is not ok if the hook has said nothing.
+func Described(w *queue.Write, route *config.Route, json string) (changes []Change, ok bool) {
+	list := jsontext.Parse([]byte(json))
+	for _, item := range list.Items() {
+		method, url := item.Get("method").Text(), item.Get("url").Text()
+		if at := Locate(route, url); at.Def != nil {
+			if c, usable := changeOf(w, method, at, item.Get("record")); usable {
+				if c.ID == "" {
+					c.Where = url
+				}
+				changes = append(changes, c)
+			}
+		}
+	}
+	return changes, list.Kind == jsontext.Array
+}
+
+func changeOf(w *queue.Write, method string, at Address, record jsontext.Value) (c Change, ok bool) {
 	c = Change{List: at.List, ID: at.ID, Seq: w.Seq, ETag: TemporaryETag(w.ID), Write: w}
-	if w.Method == "DELETE" {
+	if method == "DELETE" {
 		c.Kind = Delete
 		return c, true
 	}
-	record := recordIn(jsontext.Root(body), at)
 	switch c.Body = record.Raw; {
-	case w.Method == "POST":
+	case method == "POST":
 		c.Kind, c.ID, c.TemporaryID = Create, record.Find(at.Def.ID).Text(), w.ID.String()
 		if c.ID == "" || c.ID == "0" { // many apps send an empty id for a new record
 			c.ID, c.Body = c.TemporaryID, jsontext.Set(c.Body, at.Def.ID, []byte(jsontext.Quote(c.TemporaryID)))
 		}
-	case w.Method == "PUT":
+	case method == "PUT":
 		c.Kind = Replace
 	case strings.Contains(w.Headers.Get("content-type"), "merge-patch"):
 		c.Kind = MergePatch
@@ -76,6 +97,11 @@ func recordIn(body jsontext.Value, at Address) jsontext.Value {
 		return body
 	}
 	return record
+}
+
+// MayConcern reports whether the change is to a record, or to all of its list that pass a filter.
+func (c *Change) MayConcern(at Address) bool {
+	return c.List == at.List && (c.ID == at.ID || c.Where != "")
 }
 
 // Apply gives the record after the change. Nil is a record that is not there, or not known.
@@ -154,6 +180,13 @@ type Record struct {
 
 // Add applies one more change.
 func (r *Record) Add(def *config.Collection, c *Change) {
+	if c.Where != "" {
+		if r.JSON == nil || def.Matches == nil || !def.Matches(r.JSON, c.Where) {
+			return
+		}
+		own := *c
+		own.ID, c = r.ID, &own
+	}
 	if c.Late && (r.JSON != nil || r.Deleted) {
 		r.Changes = append(r.Changes, &Change{Kind: Create, ETag: r.ETag(), Seq: c.Seq, TemporaryID: c.TemporaryID})
 		return

@@ -122,6 +122,16 @@ func (l *List) Find(id string) []byte {
 	return nil
 }
 
+// IDs lists the records that pass a test.
+func (l *List) IDs(test func(record []byte) bool) (ids []string) {
+	for _, it := range l.items {
+		if test(it.Raw) {
+			ids = append(ids, it.id)
+		}
+	}
+	return ids
+}
+
 // totalCount is how many records all pages have, or -1 if the answer does not say.
 func (l *List) totalCount() int64 {
 	if l.total.Kind == jsontext.Number {

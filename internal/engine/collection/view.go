@@ -11,8 +11,6 @@ import (
 // A Question is what a view of a list depends on, besides the list and the changes.
 type Question struct {
 	URL string
-	// Matches is the app's own test of whether a record belongs in the list, or nil.
-	Matches func(record []byte) bool
 	// FirstPage is the lowest Position among the pages of this series that are kept.
 	FirstPage int64
 	// LastPageSince is the position of the last write that was made before its last page was first kept. It is
@@ -50,10 +48,7 @@ func (v *View) Records() []*Record {
 
 // View applies changes, in their order, to the list. They must all be of this list.
 func (l *List) View(q Question, changes []*Change) *View {
-	byID := map[string][]*Change{}
-	for _, c := range changes {
-		byID[c.ID] = append(byID[c.ID], c)
-	}
+	byID := l.byRecord(changes)
 	b := builder{List: l, question: q, page: l.PageOf(q.URL), view: &View{Headers: l.headers, Body: l.text, items: l.items}}
 	if len(changes) > 0 {
 		b.filters, b.newestFirst = l.filters(q.URL), l.isNewestFirst(q.URL)
@@ -77,6 +72,26 @@ func (l *List) View(q Question, changes []*Change) *View {
 	return b.finish()
 }
 
+// byRecord groups changes by id. One with a filter is listed for every record that is known by then.
+func (l *List) byRecord(changes []*Change) map[string][]*Change {
+	byID := map[string][]*Change{}
+	for _, c := range changes {
+		if c.Where == "" {
+			byID[c.ID] = append(byID[c.ID], c)
+			continue
+		}
+		for id, own := range byID {
+			byID[id] = append(own, c)
+		}
+		for _, it := range l.items {
+			if byID[it.id] == nil {
+				byID[it.id] = []*Change{c}
+			}
+		}
+	}
+	return byID
+}
+
 type builder struct {
 	*List
 	question    Question
@@ -89,8 +104,8 @@ type builder struct {
 	delta int64
 }
 
-func (b *builder) fold(json []byte, changes []*Change) *Record {
-	r := &Record{ID: changes[0].ID, JSON: json}
+func (b *builder) fold(id string, json []byte, changes []*Change) *Record {
+	r := &Record{ID: id, JSON: json}
 	for _, c := range changes {
 		r.Add(b.def, c)
 	}
@@ -100,8 +115,8 @@ func (b *builder) fold(json []byte, changes []*Change) *Record {
 func (b *builder) belongs(record []byte) bool {
 	if record == nil {
 		return false
-	} else if b.question.Matches != nil {
-		return b.question.Matches(record)
+	} else if b.def.Matches != nil {
+		return b.def.Matches(record, b.question.URL)
 	}
 	root := jsontext.Root(record)
 	return !slices.ContainsFunc(b.filters, func(f filter) bool { return !f.passes(root.Get(f.name)) })
@@ -110,9 +125,9 @@ func (b *builder) belongs(record []byte) bool {
 // change deals with a record that the answer has.
 func (b *builder) change(index int, changes []*Change) {
 	before := b.items[index].Raw
-	r := b.fold(before, changes)
+	r := b.fold(b.items[index].id, before, changes)
 	// The server put it here, so it leaves only if the change is what makes it fail the filter.
-	if b.belongs(r.JSON) || r.JSON != nil && !b.belongs(before) {
+	if len(r.Changes) == 0 || b.belongs(r.JSON) || r.JSON != nil && !b.belongs(before) {
 		b.view.shown = append(b.view.shown, shown{index, r})
 		b.view.Changed = b.view.Changed || !bytes.Equal(before, r.JSON)
 		return
@@ -130,7 +145,7 @@ func (b *builder) noteDeleted(r *Record) {
 
 // consider deals with a record that the answer does not have. It may be new, or on another page, or not belong.
 func (b *builder) consider(changes []*Change) {
-	r, first := b.fold(nil, changes), changes[0]
+	r, first := b.fold(changes[0].ID, nil, changes), changes[0]
 	belongs, belonged := b.belongs(r.JSON), false
 	switch {
 	case r.JSON == nil && !r.Deleted: // its delete has been rolled back, or nothing is known of it
@@ -138,11 +153,11 @@ func (b *builder) consider(changes []*Change) {
 	case first.Kind == Create:
 	case b.page.isWhole():
 		// A search that left the record out most likely still does.
-		belonged = belongs && b.question.Matches == nil && b.belongs(first.Before) && hasSearch(b.question.URL, first.Before)
+		belonged = belongs && b.def.Matches == nil && b.belongs(first.Before) && hasSearch(b.question.URL, first.Before)
 	case first.Before != nil:
 		belonged = b.belongs(first.Before)
 	case r.Deleted:
-		belonged = b.question.Matches == nil && !slices.ContainsFunc(b.filters, func(f filter) bool { return f.required })
+		belonged = b.def.Matches == nil && !slices.ContainsFunc(b.filters, func(f filter) bool { return f.required })
 	default:
 		belonged = belongs
 	}

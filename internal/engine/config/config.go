@@ -39,9 +39,6 @@ func Parse(json string) (Config, error) {
 	})
 	for i := range c.Routes {
 		c.Routes[i].Index = i
-		for j := range c.Routes[i].Collections {
-			c.Routes[i].Collections[j].Route, c.Routes[i].Collections[j].Index = i, j
-		}
 	}
 	return c, err
 }

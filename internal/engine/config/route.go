@@ -34,8 +34,9 @@ type Route struct {
 	ChainTo                            string
 	Upload                             bool
 	ChunkBytes                         int64 // 0 to fit them to the connection
-	SendHooks                          bool  // it has beforeSend or classify
+	SendHooks                          bool  // it has a hook that each attempt calls
 	QueuedHook                         bool
+	ChangesHook, RepeatableHook        bool
 	Collections                        []Collection
 }
 
@@ -68,6 +69,10 @@ func (r *Route) read(f *jsontext.Form) {
 	})
 	f.Bool("beforeSend", &r.SendHooks)
 	f.Bool("classify", &r.SendHooks)
+	f.Bool("send", &r.SendHooks)
+	f.Bool("changes", &r.SendHooks)
+	f.Bool("changes", &r.ChangesHook)
+	f.Bool("repeatable", &r.RepeatableHook)
 	f.Bool("queuedResponse", &r.QueuedHook)
 	jsontext.Objects(f, "collections", &r.Collections, (*Collection).read)
 }

@@ -41,6 +41,8 @@ type Host interface {
 	RequestSync()
 	// Ask calls one of the app's hooks. The argument and the result are JSON.
 	Ask(hook Hook, argument string, timeoutMs int64, done func(result string, err error))
+	// AskAbout calls one of a route's hooks with a write. The result is JSON, and null if the hook has failed.
+	AskAbout(hook Hook, route int, hookInput string, body queue.Bytes, done func(result string))
 	Log(line string)
 	// Warn tells the developer something, whether or not debug is on.
 	Warn(line string)
@@ -53,6 +55,10 @@ const (
 	RefreshToken   Hook = "refreshToken" // a page answers, or else the config's hook
 	CurrentAccount Hook = "currentAccount"
 	PullURL        Hook = "pullUrl"
+
+	// These are a route's, for AskAbout.
+	Changes    Hook = "changes"
+	Repeatable Hook = "repeatable"
 )
 
 // A Request is one exchange with a server.
@@ -100,6 +106,7 @@ type Answer struct {
 
 	Classified Outcome // by the route's classify
 	Page       string  // from pull.read, as JSON
+	Changes    string  // from the route's changes, as JSON
 	Response   any     // for Caller.Answer
 	Shared     bool    // another caller is to get it after this one
 	Request    Request // that it answers
@@ -150,7 +157,7 @@ type Caller interface {
 	// Answer passes on the server's answer, or else a network error.
 	Answer(answer *Answer)
 	// Queued gets a protocol.HookInput if the route has a queuedResponse hook. Without one, the caller gets the
-	// answer that has been made for it, or 202 if that is nil.
+	// answer that has been made for it, or 202 if there is none.
 	Queued(id queue.ID, reason, hookInput string, made *Made)
 	// Refuse means that nothing was stored. Nothing was sent either, unless maybeApplied.
 	Refuse(code, message string, maybeApplied bool)
@@ -162,9 +169,10 @@ type Caller interface {
 
 // A Made is the answer that a collection's API would give to a write.
 type Made struct {
-	Status  int
+	Status  int // 0 if the write is not one record's, so that only a hook can answer it
 	Headers queue.Headers
 	Body    queue.Bytes
+	Records []string // that the write changes, as JSON, for the route's queuedResponse
 }
 
 // An Incoming is a write as it was caught.

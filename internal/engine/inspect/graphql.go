@@ -22,7 +22,7 @@ func judgeGraphQL(document, operationName string) Reason {
 		case kind == "mutation" && chosen:
 			return judgeMutation(definition)
 		case kind != "fragment" && chosen && !slices.Contains(definition[:min(len(definition), 2)], `"`): // that would be JSON
-			return graphQLRead
+			return GraphQLRead
 		}
 		start = end
 	}

@@ -109,11 +109,11 @@ func TestBodiesAsPeopleWriteThem(t *testing.T) {
 
 func TestGraphQLDocuments(t *testing.T) {
 	for document, want := range map[string]Reason{
-		"{ notes { id } }": graphQLRead,
-		"\ufeff# mutation {\r\nquery Notes { mutation }":      graphQLRead,
-		"subscription{notes{id}}":                             graphQLRead,
-		"fragment F on Note { id } query { notes { ...F } }":  graphQLRead,
-		`query($f: F = {a: "}"}) { notes(f: $f) { id } }`:     graphQLRead,
+		"{ notes { id } }": GraphQLRead,
+		"\ufeff# mutation {\r\nquery Notes { mutation }":      GraphQLRead,
+		"subscription{notes{id}}":                             GraphQLRead,
+		"fragment F on Note { id } query { notes { ...F } }":  GraphQLRead,
+		`query($f: F = {a: "}"}) { notes(f: $f) { id } }`:     GraphQLRead,
 		"mutation { logout }":                                 graphQLAuth,
 		"mutation M($i: In!) { r: signIn(input: $i) { ok } }": graphQLAuth,
 		`mutation { update(input: {password: "x"}) { id } }`:  secretField("password"),
@@ -136,10 +136,10 @@ func TestGraphQLDocuments(t *testing.T) {
 func TestGraphQLRequests(t *testing.T) {
 	const both = `{"query":"query A { a } mutation B { b }","operationName":`
 	for body, want := range map[string]Reason{
-		both + `"A"}`:                                graphQLRead,
+		both + `"A"}`:                                GraphQLRead,
 		both + `"B"}`:                                "",
-		`{"operationName":null,"query":"{a}"}`:       graphQLRead,
-		`[{"query":"{a}"},{"query":"{b}"}]`:          graphQLRead,
+		`{"operationName":null,"query":"{a}"}`:       GraphQLRead,
+		`[{"query":"{a}"},{"query":"{b}"}]`:          GraphQLRead,
 		`[{"query":"{a}"},{"query":"mutation {b}"}]`: "",
 		`{"title":"Saved","query":"{a}"}`:            "",
 		`{"saved":{"query":"{a}"}}`:                  "",

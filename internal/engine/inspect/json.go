@@ -182,7 +182,7 @@ func (j *jsonReader) roleOfMember() role {
 func (j *jsonReader) endTopObject() {
 	if !j.notGraphQL && j.query != "" {
 		reason := judgeGraphQL(j.query, j.opName)
-		if j.hasMutation = j.hasMutation || reason == ""; reason == graphQLRead {
+		if j.hasMutation = j.hasMutation || reason == ""; reason == GraphQLRead {
 			j.graphQL = reason
 		} else if reason != "" {
 			j.secret = reason

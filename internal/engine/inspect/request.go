@@ -15,12 +15,12 @@ import (
 type Reason string
 
 const (
-	Skipped Reason = "it has the header Outbox: skip"
+	Skipped     Reason = "it has the header Outbox: skip"
+	GraphQLRead Reason = "it is a GraphQL query or subscription"
 
 	signInPath  Reason = "its path says that it signs in or out, or gets a token"
 	eventStream Reason = "it asks for an event stream"
 	uploadChunk Reason = "it is one chunk of an upload"
-	graphQLRead Reason = "it is a GraphQL query or subscription"
 	graphQLAuth Reason = "it is a GraphQL mutation that signs in or out"
 )
 

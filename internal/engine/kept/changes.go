@@ -34,6 +34,7 @@ func (c *change) bind(f *jsontext.Form) {
 	f.Int("kind", (*int64)(&c.Kind))
 	f.Str("list", &c.List)
 	f.Str("id", &c.ID)
+	f.Str("where", &c.Where)
 	f.Raw("body", &body)
 	f.Raw("before", &before)
 	f.Str("etag", &c.ETag)

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
 // Never is a time that does not come.
@@ -109,6 +110,15 @@ func (l *Loop) Ask(hook host.Hook, argument string, timeoutMs int64, done func(s
 	l.host.Ask(hook, argument, timeoutMs, func(result string, err error) {
 		job.End()
 		done(result, err)
+	})
+}
+
+// AskAbout is host.AskAbout as a job.
+func (l *Loop) AskAbout(hook host.Hook, route int, hookInput string, body queue.Bytes, done func(result string)) {
+	job := l.Begin()
+	l.host.AskAbout(hook, route, hookInput, body, func(result string) {
+		job.End()
+		done(result)
 	})
 }
 

@@ -57,8 +57,9 @@ func Listed(w *queue.Write, nextAttemptAt int64) *jsontext.Object {
 const maxHookText = 1 << 20
 
 // HookInput is what the glue needs to call one of a route's hooks.
-func HookInput(w *queue.Write, listed *jsontext.Object, timeoutMs int64) string {
+func HookInput(w *queue.Write, listed *jsontext.Object, account string, timeoutMs int64) string {
 	asText := queue.IsText(w.Headers.Get("content-type")) && w.Size() <= maxHookText
+	listed.Bool("queued", !w.Awaited).Str("account", account)
 	return new(jsontext.Object).Raw("write", listed.JSON()).Bool("asText", asText).Int("timeoutMs", timeoutMs).JSON()
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/gate"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/inspect"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/journal"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/kept"
@@ -45,6 +46,8 @@ type Needs struct {
 	Accounts *account.Accounts
 	Gate     *gate.Gate
 	Prober   *retry.Prober
+	// HookInput is what a route's hook is told of a write.
+	HookInput func(*queue.Write, *config.Route) string
 }
 
 type Reader struct {
@@ -125,15 +128,24 @@ type result struct {
 	records func() (shown, deleted []*collection.Record)
 }
 
-// Read answers a GET that the glue has caught.
+// Read answers a GET that the glue has caught. Of one that is no collection's, it only learns the token.
 func (r *Reader) Read(in host.Read) {
 	route := &r.needs.Router.Routes[in.Route]
-	owner, mark, byToken := r.needs.Accounts.ReaderOf(route, in.Authorization)
+	at, late := collection.Locate(route, in.URL), in.Tick < r.switchedAt
+	if at.Def == nil && inspect.Request(in.URL, "") != "" { // its token may be good for signing in alone
+		in.Caller.PassOn()
+		return
+	}
+	switched := r.needs.Accounts.Watch()
+	owner, mark, byToken := r.needs.Accounts.ReaderOf(route, in.Authorization, late)
+	if switched() {
+		r.switchedAt = in.Tick
+	}
 	q := &read{
-		url: in.URL, at: collection.Locate(route, in.URL), route: route, owner: owner, authorized: in.Authorization != "",
+		url: in.URL, at: at, route: route, owner: owner, authorized: in.Authorization != "",
 		stamp: r.kept.Stamp(in.Tick), ageMs: in.AgeMs, fetch: in.Caller.Fetch,
 	}
-	if q.at.Def == nil || owner == queue.Nobody || !byToken && in.Tick < r.switchedAt {
+	if q.at.Def == nil || owner == queue.Nobody || !byToken && late {
 		in.Caller.PassOn()
 		return
 	}

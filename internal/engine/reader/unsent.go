@@ -18,8 +18,16 @@ const maxTextBytes = 24 << 20
 // A writeText is what a view needs of an undelivered write. It is good while its version is the write's.
 type writeText struct {
 	version textVersion
-	change  collection.Change
-	usable  bool // its body is a JSON object, or it needs none
+	changes []collection.Change // one, unless a hook has said otherwise or its body is of no use
+	size    int
+}
+
+// base is the record as the write's user saw it, if that is known. The text may be nil.
+func (t *writeText) base() []byte {
+	if t == nil || len(t.changes) == 0 {
+		return nil
+	}
+	return t.changes[0].Before
 }
 
 type textVersion struct {
@@ -39,13 +47,15 @@ func (r *Reader) AddressOf(w *queue.Write) collection.Address {
 
 // isShown is false while a write's caller waits. Until it is answered, the app cannot expect to read it.
 func isShown(w *queue.Write) bool {
-	return w.Role != queue.Plain && !w.Awaited && w.State != queue.Storing
+	return w.ChangesRecords() && !w.Awaited && w.State != queue.Storing
 }
 
-// writesToList lists the shown writes to a list and to its records.
+// writesToList lists the shown writes that may change a list's records.
 func (r *Reader) writesToList(owner int64, list string) (writes queue.List) {
 	for _, w := range r.needs.Queue.Account(owner).All {
-		if rest, ok := strings.CutPrefix(w.URL, list); ok && isShown(w) {
+		if w.Role == queue.Plain && isShown(w) {
+			writes = append(writes, w)
+		} else if rest, ok := strings.CutPrefix(w.URL, list); ok && isShown(w) {
 			if path := queue.Path(rest); path == "" && w.Role == queue.Creates || w.Role != queue.Creates && strings.LastIndexByte(path, '/') == 0 {
 				writes = append(writes, w)
 			}
@@ -65,6 +75,19 @@ func (r *Reader) WritesToRecord(owner int64, at collection.Address) queue.List {
 	for _, w := range creates {
 		if w.Role == queue.Creates && w.Owner == owner && queue.Path(w.URL) == at.List {
 			writes = writes.With(w)
+		}
+	}
+	return writes
+}
+
+// shownWrites lists those that may change a record. Only its hook knows which records a described write changes.
+func (r *Reader) shownWrites(q *read) queue.List {
+	writes := slices.DeleteFunc(r.WritesToRecord(q.owner, q.at), func(w *queue.Write) bool { return !isShown(w) })
+	if q.route.ChangesHook {
+		for _, w := range r.writesToList(q.owner, q.at.List) {
+			if w.Role == queue.Plain || w.Role == queue.Creates && !w.JSON {
+				writes = writes.With(w)
+			}
 		}
 	}
 	return writes
@@ -94,8 +117,10 @@ func (r *Reader) withChanges(pick func() queue.List, done func([]*collection.Cha
 	for _, w := range writes {
 		if text := r.texts[w]; text == nil || text.version != versionOf(w) {
 			missing = append(missing, w)
-		} else if text.usable {
-			changes = append(changes, &text.change)
+		} else {
+			for i := range text.changes {
+				changes = append(changes, &text.changes[i])
+			}
 		}
 	}
 	if len(missing) > 0 {
@@ -114,20 +139,52 @@ func (r *Reader) loadTexts(writes queue.List, done func()) {
 		loaded := loop.Countdown(len(writes), done)
 		for i, w := range writes {
 			version := versionOf(w)
-			note := func(body []byte) {
-				if text := (&writeText{version: version}); r.needs.Queue.Contains(w) && version == versionOf(w) {
-					text.change, text.usable = collection.OfWrite(w, r.AddressOf(w), body)
-					text.change.Before = bases[w]
-					r.texts[w], r.textBytes = text, r.textBytes+len(body)+len(bases[w])
+			r.needs.Bodies.Prefetch(writes[i:])
+			r.loadChanges(w, func(changes []collection.Change, size int) {
+				if r.needs.Queue.Contains(w) && version == versionOf(w) {
+					if len(changes) == 1 {
+						changes[0].Before = bases[w]
+					}
+					r.texts[w] = &writeText{version, changes, size + len(bases[w])}
+					r.textBytes += r.texts[w].size
 				}
 				loaded()
-			}
-			if r.needs.Bodies.Prefetch(writes[i:]); HasText(w) {
-				r.needs.Bodies.LoadText(w, note)
-			} else {
-				note(nil)
+			})
+		}
+	})
+}
+
+// loadChanges asks the route's hook what a write does, and otherwise reads its body as one record.
+func (r *Reader) loadChanges(w *queue.Write, done func(changes []collection.Change, size int)) {
+	fromBody := func(body []byte) {
+		if w.Role != queue.Plain {
+			if c, usable := collection.OfWrite(w, r.AddressOf(w), body); usable {
+				done([]collection.Change{c}, len(body))
+				return
 			}
 		}
+		done(nil, 0)
+	}
+	asUsual := func() {
+		if HasText(w) {
+			r.needs.Bodies.LoadText(w, fromBody)
+		} else {
+			fromBody(nil)
+		}
+	}
+	if !w.Described {
+		asUsual()
+		return
+	}
+	route := r.needs.Router.Of(w)
+	r.needs.Bodies.Load(w, func(body queue.Bytes, _ error) {
+		r.needs.Loop.AskAbout(host.Changes, route.Index, r.needs.HookInput(w, route), body, func(json string) {
+			if changes, said := collection.Described(w, route, json); said || !r.needs.Queue.Contains(w) {
+				done(changes, len(json))
+			} else {
+				asUsual()
+			}
+		})
 	})
 }
 
@@ -144,8 +201,8 @@ func (r *Reader) loadBases(writes queue.List, done func(map[*queue.Write][]byte)
 	bases := map[*queue.Write][]byte{}
 	for _, w := range writes {
 		for _, member := range r.needs.Queue.Group(w) {
-			if text := r.texts[member]; text != nil && text.change.Before != nil && bases[w] == nil && !slices.Contains(of, w) {
-				bases[w] = text.change.Before // it may not be on the disk yet
+			if base := r.texts[member].base(); base != nil && bases[w] == nil && !slices.Contains(of, w) {
+				bases[w] = base // it may not be on the disk yet
 			} else if member.Role > queue.Creates && bases[w] == nil && !member.IsNew {
 				queries, of = append(queries, queue.One(queue.Bases, queue.Key(member.Seq))), append(of, w)
 			}
@@ -198,7 +255,7 @@ func (r *Reader) Merged(survivor *queue.Write) {
 // Forget is for a write that has left.
 func (r *Reader) Forget(w *queue.Write) {
 	if text := r.texts[w]; text != nil {
-		r.textBytes -= len(text.change.Body) + len(text.change.Before)
+		r.textBytes -= text.size
 		delete(r.texts, w)
 	}
 	if w.Role != queue.Plain && !w.IsNew {

@@ -16,7 +16,9 @@ func (q *read) mayUse(e *kept.Entry) bool {
 	return e.List == q.at.List && (q.authorized || !e.Authorized)
 }
 
-func (q *read) isOfRecord(c *collection.Change) bool { return c.ID == q.at.ID && c.List == q.at.List }
+func (q *read) isOfRecord(c *collection.Change) bool { return c.MayConcern(q.at) }
+
+func (q *read) isOfList(c *collection.Change) bool { return c.List == q.at.List }
 
 // fromKept answers without the server. It gives nil if it cannot.
 func (r *Reader) fromKept(q *read, done func(*result)) {
@@ -35,7 +37,7 @@ func (r *Reader) fromKept(q *read, done func(*result)) {
 func (r *Reader) fromUnsent(q *read, done func(*result)) {
 	switch {
 	// A write may have been delivered while the read was under way.
-	case q.at.ID != "" && (slices.ContainsFunc(r.WritesToRecord(q.owner, q.at), isShown) || len(r.kept.Since(q.owner, q.stamp, q.isOfRecord)) > 0):
+	case q.at.ID != "" && (len(r.shownWrites(q)) > 0 || len(r.kept.Since(q.owner, q.stamp, q.isOfRecord)) > 0):
 		r.viewRecord(q, nil, done)
 	case q.at.ID == "" && r.hangsOnNewRecord(q):
 		r.viewEmpty(q, done)
@@ -104,7 +106,8 @@ func (r *Reader) viewKept(q *read, e *kept.Entry, done func(*result)) {
 
 func (r *Reader) viewList(q *read, list *collection.List, stamp int64, done func(*result)) {
 	r.withChanges(func() queue.List { return r.writesToList(q.owner, q.at.List) }, func(unsent []*collection.Change) {
-		changes := r.kept.Since(q.owner, stamp, func(c *collection.Change) bool { return c.List == q.at.List })
+		changes := r.kept.Since(q.owner, stamp, q.isOfList)
+		unsent = slices.DeleteFunc(unsent, func(c *collection.Change) bool { return !q.isOfList(c) })
 		view := list.View(r.questionFor(q, list), append(changes, unsent...))
 		done(&result{
 			status: 200, headers: view.Headers, body: view.Body, changed: view.Changed,
@@ -120,9 +123,6 @@ func (r *Reader) questionFor(q *read, list *collection.List) collection.Question
 		if question.FirstPage = min(question.FirstPage, e.Page.Position); e.Page.Last {
 			question.LastPageSince = e.PageSince
 		}
-	}
-	if def := q.at.Def; def.HasMatches {
-		question.Matches = func(record []byte) bool { return r.needs.Host.Matches(def.Route, def.Index, string(record), q.url) }
 	}
 	return question
 }
@@ -167,10 +167,8 @@ func (r *Reader) findRecord(q *read, done func(*source)) {
 
 // withRecord gives a record as the server last had it, and the changes that its undelivered writes make.
 func (r *Reader) withRecord(q *read, from *source, done func(server *collection.Record, unsent []*collection.Change)) {
-	shown := func() queue.List {
-		return slices.DeleteFunc(r.WritesToRecord(q.owner, q.at), func(w *queue.Write) bool { return !isShown(w) })
-	}
-	r.withChanges(shown, func(unsent []*collection.Change) {
+	r.withChanges(func() queue.List { return r.shownWrites(q) }, func(unsent []*collection.Change) {
+		unsent = slices.DeleteFunc(unsent, func(c *collection.Change) bool { return !q.isOfRecord(c) })
 		record, stamp := &collection.Record{ID: q.at.ID, JSON: from.record}, int64(0)
 		if from.entry != nil {
 			stamp = from.entry.Stamp

@@ -20,7 +20,7 @@ func (r *Reader) Watch(url string, fresh bool, listed func(*queue.Write) *jsonte
 	if q.at.Def == nil {
 		return protocol.NoCollection(url)
 	}
-	_, mark, _ := accounts.ReaderOf(route, "")
+	_, mark, _ := accounts.ReaderOf(route, "", false)
 	r.kept.CheckReader(q.owner, mark)
 	switched, problem := accounts.Watch(), "It has not been fetched yet."
 	if fresh {

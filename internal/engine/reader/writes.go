@@ -26,10 +26,17 @@ func (r *Reader) AnswerQueued(queued *queue.Write, done func(*host.Made)) {
 	if !r.needs.Queue.Contains(queued) { // it is the copy for a second dispatch
 		queued = r.needs.Queue.Get(queued.ID)
 	}
-	if queued == nil || queued.Role == queue.Plain {
+	switch {
+	case queued == nil || !queued.ChangesRecords():
 		done(nil)
-		return
+	case queued.Described:
+		r.answerDescribed(queued, done)
+	default:
+		r.answerForRecord(queued, done)
 	}
+}
+
+func (r *Reader) answerForRecord(queued *queue.Write, done func(*host.Made)) {
 	q := r.readOf(queued)
 	answer := func(from *source) {
 		r.withRecord(q, from, func(record *collection.Record, unsent []*collection.Change) {
@@ -65,13 +72,17 @@ func (r *Reader) saveBase(w *queue.Write, c *collection.Change, base []byte) {
 
 func (r *Reader) made(q *read, c *collection.Change, record *collection.Record) *host.Made {
 	if c.Kind == collection.Delete {
-		return &host.Made{Status: 204}
+		made := &host.Made{Status: 204}
+		if record.JSON != nil {
+			made.Records = []string{string(record.JSON)}
+		}
+		return made
 	}
 	if record.JSON == nil && c.Before == nil { // no answer has shown it, so only what the write says is known
 		record.JSON = []byte("{}")
 	}
 	record.Add(q.at.Def, c)
-	made := &host.Made{Status: 200, Headers: jsonHeaders.With("etag", c.ETag)}
+	made := &host.Made{Status: 200, Headers: jsonHeaders.With("etag", c.ETag), Records: []string{string(record.JSON)}}
 	made.Body = r.needs.Host.Bytes(jsontext.Set(nil, r.kept.Wrapper(q.owner, q.at), record.JSON))
 	if c.Kind == collection.Create {
 		made.Status, made.Headers = 201, made.Headers.With("location", q.at.RecordURL(c.ID))
@@ -82,11 +93,12 @@ func (r *Reader) made(q *read, c *collection.Change, record *collection.Record) 
 // Delivered notes the change that a write has made on the server. It takes the write's body, and gives the id that
 // the answer's record has, as JSON. The server's id is JSON too, and is for an answer with no record.
 func (r *Reader) Delivered(w *queue.Write, body []byte, answer *host.Answer, serverID string) (recordID string) {
+	if changes, said := collection.Described(w, r.needs.Router.Of(w), answer.Changes); said || w.Role == queue.Plain {
+		return r.deliveredAsDescribed(w, changes)
+	}
 	at := r.AddressOf(w)
 	c, usable := collection.OfWrite(w, at, body)
-	if text := r.texts[w]; text != nil {
-		c.Before = text.change.Before
-	}
+	c.Before = r.texts[w].base()
 	c.ETag, c.Late = answer.Headers.Get("etag"), c.Kind == collection.Create && c.ID == c.TemporaryID && w.MaybeApplied
 	record, wrapper, err := collection.Unwrap(at.Def, queue.FirstBytes(answer.Body, host.MaxAnswerBytes))
 	id := record.Find(at.Def.ID)

@@ -65,7 +65,7 @@ func (p *Prober) HonoursKey(w *queue.Write, route *config.Route) bool {
 // SafeToRepeat reports whether a second attempt is known to do no harm. A repeated upload resumes, and a
 // create under the app's own id first reads the record.
 func (p *Prober) SafeToRepeat(w *queue.Write, route *config.Route) bool {
-	return w.Method == "PUT" || w.Method == "DELETE" || route.Uploads(w) || w.IsMergePatch() || w.CreatesByClientID() || p.HonoursKey(w, route)
+	return w.Method == "PUT" || w.Method == "DELETE" || route.Uploads(w) || w.IsMergePatch() || w.CreatesByClientID() || w.Repeatable || p.HonoursKey(w, route)
 }
 
 // OptionsFor gives the fetch options to send a write with. For an ENQUEUE that states no credentials, it finds

@@ -123,6 +123,11 @@ func (w *Worker) Bytes(bytes []byte) queue.Chunk { return w.Text(string(bytes)) 
 
 func (w *Worker) Matches(_, _ int, record, url string) bool { return w.Match(record, url) }
 
+// AskAbout is for a route whose hooks have nothing to say.
+func (w *Worker) AskAbout(_ host.Hook, _ int, _ string, _ queue.Bytes, done func(string)) {
+	w.Later(1, func() { done("null") })
+}
+
 func (w *Worker) SetUnsent(unsent bool) { w.Unsent, w.UnsentChanges = unsent, w.UnsentChanges+1 }
 
 func (w *Worker) SetBusy(busy bool) { w.Busy = busy }

@@ -1,0 +1,98 @@
+// The route keys with which a preset adapts the outbox to a backend.
+
+import assert from 'node:assert/strict';
+import { CUT_AFTER } from '../support/site.js';
+import { inAll, inChromium, inWorker, start, texts, topic } from '../support/suite.js';
+import { until } from '../support/until.js';
+
+const jwt = (claims) => `Bearer e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.x`;
+const as = (authorization) => ({ headers: { authorization } });
+const get = (tab, url, init) => tab.page.evaluate(async (url, init) => (await fetch(url, init)).json(), url, init);
+
+topic('Adapting', () => {
+  inAll('send makes each attempt, a sign-in too, and what it gives is judged', async (t) => {
+    const send = async (request, write) => {
+      self.seen.push([write?.queued, write?.account]);
+      if (write?.body === 'bad') return new Response('refused here', { status: 422 });
+      return fetch(request.url, { method: request.method, body: `${await request.text()}!` });
+    };
+    const { site, tab } = await start(t, { route: { send }, signIn: { token: 'T1', account: 'Ann' } });
+    await tab.write('POST', '/api/notes', 'a');
+    await tab.write('POST', '/api/login', 'b');
+    const failed = await tab.reaches(await tab.enqueue('POST', '/api/notes', 'bad'), { state: 'failed' });
+    assert.equal(failed.response.body, 'refused here');
+    assert.deepEqual(texts(site.arrivals), ['a!', 'b!']);
+    assert.equal(JSON.stringify(await inWorker(tab, () => self.seen)), '[[false,"Ann"],[null,null],[true,"Ann"]]');
+  });
+
+  inChromium('repeatable decides whether a write whose answer is lost goes again', async (t) => {
+    const { site, tab } = await start(t, { route: { repeatable: ({ body }) => body === 'safe' }, honoursKeys: false });
+    site.answer(CUT_AFTER, 201, CUT_AFTER);
+    await tab.enqueue('POST', '/api/notes', 'safe');
+    await tab.reaches(await tab.enqueue('POST', '/api/notes', 'unsafe'), { reason: 'unconfirmed' });
+    assert.deepEqual(texts(site.arrivals), ['safe', 'safe', 'unsafe']);
+  });
+
+  inAll('a hook can read a multipart body whose boundary has capitals', async (t) => {
+    const queuedResponse = async (write) =>
+      Response.json([(await write.formData()).get('a'), write.body.type.split('=')[1]]);
+    const { tab } = await start(t, { route: { queuedResponse } });
+    await tab.pause();
+    const body = '--AbC\r\nContent-Disposition: form-data; name="a"\r\n\r\n1\r\n--AbC--\r\n';
+    const headers = { 'Content-Type': 'multipart/form-data; boundary=AbC' };
+    assert.deepEqual((await tab.write('POST', '/api/notes', body, { headers })).json, ['1', 'AbC']);
+  });
+
+  inChromium('changes shows a batch and a filtered edit in reads, before and after delivery', async (t) => {
+    const route = {
+      collections: [{ path: ':table', matches: ({ done }, url) => !url.search || url.search === `?done=${done}` }],
+      changes: ({ body }) => JSON.parse(body).map((change) => ({ ...change, url: location.origin + change.url })),
+      queuedResponse: (_, records) => Response.json(records),
+      read: async (request, next) => Response.json((await (await next(request)).json()).map(({ id, n }) => id + n)),
+    };
+    const { site, tab } = await start(t, { route });
+    const rows = [
+      { id: 'a', done: true, n: 0 },
+      { id: 'b', done: false, n: 0 },
+      { id: 'c', done: false, n: 0 },
+    ];
+    site.rule = ({ method }) => (method === 'GET' ? { json: rows } : undefined);
+    assert.deepEqual(await get(tab, '/api/notes'), ['a0', 'b0', 'c0']);
+    await tab.pause();
+    const { json } = await tab.write('POST', '/api/run/batch', [
+      { method: 'POST', url: '/api/notes', record: { id: 'd', done: false, n: 0 } },
+      { method: 'DELETE', url: '/api/notes/c' },
+    ]);
+    assert.deepEqual(json, [{ id: 'd', done: false, n: 0 }, rows[2]]);
+    const edit = [{ method: 'PATCH', url: '/api/notes?done=false', record: { n: 1 } }];
+    const edited = ['b', 'd'].map((id) => ({ id, done: false, n: 1 }));
+    assert.deepEqual((await tab.write('POST', '/api/run/edit', edit)).json, edited);
+    assert.deepEqual(await get(tab, '/api/notes'), ['a0', 'b1', 'd1']);
+
+    await tab.resume();
+    await tab.drained();
+    site.down = true;
+    assert.deepEqual(await get(tab, '/api/notes'), ['a0', 'b1', 'd1']);
+  });
+
+  inChromium('a token that any read shows frees the writes of its author, unless the read signs in', async (t) => {
+    const { site, tab } = await start(t, { signIn: null });
+    const [old, oneStep, renewed] = [1, 2, 3].map((n) => jwt({ sub: 'ann', n }));
+    site.rule = ({ headers }) => (headers.authorization === old ? 401 : undefined);
+    await tab.queue('POST', '/api/notes', 'a', as(old));
+    await get(tab, '/api/auth/step', as(oneStep));
+    await get(tab, '/api/me', as(renewed));
+    assert.equal((await until(() => site.effects[0])).headers.authorization, renewed);
+  });
+
+  inChromium("a read with a public key is shown none of the user's work, and leaves it kept", async (t) => {
+    const { site, tab } = await start(t, { route: { collections: ['notes'] }, signIn: null });
+    const ann = as(jwt({ sub: 'ann' }));
+    site.rule = ({ method }) => (method === 'GET' ? { json: [] } : 503);
+    await get(tab, '/api/notes', ann);
+    await tab.write('POST', '/api/notes', { id: 'a' }, ann);
+    assert.deepEqual(await get(tab, '/api/notes', as(jwt({ role: 'anon' }))), []);
+    site.down = true;
+    assert.deepEqual(await get(tab, '/api/notes', ann), [{ id: 'a' }]);
+  });
+});
