@@ -11,7 +11,11 @@ import (
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-const totalHeader = "x-total-count"
+const (
+	totalHeader = "x-total-count"
+	// serverItemsHeader says how many records the server's page had, for clients that stop at a page which is not full.
+	serverItemsHeader = "outbox-server-items"
+)
 
 // Where lists, their totals and their links to the next page usually are, unless the app says.
 var (
@@ -142,7 +146,8 @@ func (l *List) totalCount() int64 {
 	return -1
 }
 
-// rebuilt gives the answer with another array, and with its totals moved by delta.
+// rebuilt gives the answer with another array, and with its totals moved by delta. A negative total means that
+// the server did not count, and stays as it is.
 func (l *List) rebuilt(array []byte, delta int64) (queue.Headers, []byte) {
 	headers, text := Changed(l.headers), array
 	if len(l.array.Raw) < len(l.text) {
@@ -152,7 +157,7 @@ func (l *List) rebuilt(array []byte, delta int64) (queue.Headers, []byte) {
 	if total := headers.Get(totalHeader); total != "" {
 		headers = headers.With(totalHeader, moved(total))
 	}
-	if at := l.total.At; l.total.Kind == jsontext.Number && delta != 0 {
+	if at := l.total.At; l.total.Kind == jsontext.Number && delta != 0 && l.totalCount() >= 0 {
 		if at > l.array.At {
 			at += len(array) - len(l.array.Raw)
 		}

@@ -192,6 +192,7 @@ func (b *builder) finish() *View {
 	}
 	if v.Changed = v.Changed || len(b.added) > 0 || b.delta != 0; v.Changed {
 		v.Headers, v.Body = b.rebuilt(b.array(), b.delta)
+		v.Headers = v.Headers.With(serverItemsHeader, queue.Digits(int64(len(b.items))))
 	}
 	return v
 }

@@ -143,6 +143,13 @@ func TestCreateShowsOnTheLastPageAndCountsOnAll(t *testing.T) {
 	}
 }
 
+func TestUncountedListStaysUncountedAndSaysWhatTheServerGave(t *testing.T) {
+	got, headers := view(t, &plain, "", "", `{"totalItems":-1,"items":[{"id":1},{"id":2}]}`, "POST {}")
+	if got != `{"totalItems":-1,"items":[{"id":1},{"id":2},{"id":"NEW"}]}` || headers.Get("outbox-server-items") != "2" {
+		t.Errorf("got %s and %q", got, headers)
+	}
+}
+
 func TestMisshapenListsAreRefused(t *testing.T) {
 	for _, text := range []string{``, `<html>`, `null`, `{}`, `{"data":{"id":1}}`, `[1]`, `[{"id":null}]`, `[oops]`, `[{"id":1},{"id":2,"a":[]`} {
 		if _, err := collection.ParseList(&plain, "", []byte(text)); err == nil {
