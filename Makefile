@@ -44,7 +44,7 @@ test-engines: quick browsers node_modules
 	$(NODE_TEST) $(FIREFOX_TESTS)
 	$(call in-webkit,$(WEBKIT_TESTS))
 
-test-stacks: quick browsers node_modules test/stacks/node_modules
+test-stacks: quick browsers node_modules stacks
 	$(NODE_TEST) test/stacks/*.story.js
 
 .PHONY: lint-source lint-compat
@@ -81,6 +81,11 @@ browsers:
 	scripts/install-browsers
 	mkdir -p .tools/bin
 	ln -sf "$$(scripts/find-browser chromium)" .tools/bin/headless_shell
+
+# After the browsers, since only one process at a time can install Debian's packages.
+.PHONY: stacks
+stacks: browsers test/stacks/node_modules
+	for install in test/stacks/*/install; do $$install || exit; done
 
 node_modules: package-lock.json
 	npm ci --ignore-scripts

@@ -19,7 +19,7 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 	}
 	old := earlier[len(earlier)-1]
 	// A record's delete is rolled back if it fails, and the edits before it must then still be there.
-	replaces := old.Method != "DELETE" && (old.Method == w.Method || w.Method == "DELETE" && w.Role == Plain)
+	replaces := old.Method != "DELETE" && (old.Method == w.Method || w.deletesResource() && w.Role == Plain)
 	if !replaces || !old.State.Waiting() || old.Attempted || old.Locked || old.Lane != w.Lane || old.URL != w.URL ||
 		!sameConditions(old, w) || !q.mayDrop(old, w) {
 		return nil

@@ -239,11 +239,14 @@ func (a *Account) blocker(w *Write) (nearest *Write) {
 
 // Superseded lists the earlier Failed writes that a delivered write has made pointless.
 func (q *Queue) Superseded(w *Write) List {
-	if w.Method != "PUT" && w.Method != "DELETE" {
+	if w.Method != "PUT" && !w.deletesResource() {
 		return nil
 	}
 	return q.Account(w.Owner).failed[w.resource()].Before(w.Seq).Copy()
 }
+
+// deletesResource is false of a DELETE with a body, which names the parts that are to go.
+func (w *Write) deletesResource() bool { return w.Method == "DELETE" && w.BodySize == 0 }
 
 // NextToResource is the first PUT, PATCH or DELETE after w to the same URL, or nil.
 func (q *Queue) NextToResource(w *Write) *Write {

@@ -13,14 +13,15 @@ topic('Adapting', () => {
   inAll('send makes each attempt, a sign-in too, and what it gives is judged', async (t) => {
     const send = async (request, write) => {
       self.seen.push([write?.queued, write?.account]);
-      if (write?.body === 'bad') return new Response('refused here', { status: 422 });
+      if (write?.body === 'bad')
+        return new Response('refused here', { status: 422, headers: { 'Outbox-Error': 'It is bad.' } });
       return fetch(request.url, { method: request.method, body: `${await request.text()}!` });
     };
     const { site, tab } = await start(t, { route: { send }, signIn: { token: 'T1', account: 'Ann' } });
     await tab.write('POST', '/api/notes', 'a');
     await tab.write('POST', '/api/login', 'b');
     const failed = await tab.reaches(await tab.enqueue('POST', '/api/notes', 'bad'), { state: 'failed' });
-    assert.equal(failed.response.body, 'refused here');
+    assert.deepEqual([failed.response.body, failed.error], ['refused here', 'It is bad.']);
     assert.deepEqual(texts(site.arrivals), ['a!', 'b!']);
     assert.equal(JSON.stringify(await inWorker(tab, () => self.seen)), '[[false,"Ann"],[null,null],[true,"Ann"]]');
   });
@@ -73,6 +74,14 @@ topic('Adapting', () => {
     await tab.drained();
     site.down = true;
     assert.deepEqual(await get(tab, '/api/notes'), ['a0', 'b1', 'd1']);
+  });
+
+  inChromium("a DELETE with a body leaves another's failure in place", async (t) => {
+    const { site, tab } = await start(t);
+    site.answer(422);
+    const failed = await tab.enqueue('DELETE', '/api/files', { names: ['a'] });
+    await tab.reaches(await tab.enqueue('DELETE', '/api/files', { names: ['b'] }), { state: 'done' });
+    assert.equal((await tab.request(failed)).state, 'failed');
   });
 
   inChromium('a token that any read shows frees the writes of its author, unless the read signs in', async (t) => {

@@ -51,6 +51,8 @@ export interface HookWrite extends ListedWrite {
   queued: boolean;
   /** The name of its account, or '' for the unnamed one. */
   account: string;
+  /** When it was last requeued after failing, in milliseconds since the epoch. */
+  retriedAt?: number;
 }
 
 /** One thing that a write does to a collection, in REST terms. */

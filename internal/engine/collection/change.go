@@ -113,6 +113,9 @@ func (c *Change) Apply(def *config.Collection, record []byte) []byte {
 	}
 	switch c.Kind {
 	case Create:
+		if record != nil { // an upsert, or a create that the answer already shows
+			return Overlaid(record, c.Body)
+		}
 		return c.Body
 	case Replace:
 		return c.withID(def, c.Body, record)

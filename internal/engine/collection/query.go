@@ -186,7 +186,7 @@ func hasSearch(url string, record []byte) bool {
 }
 
 // HangsOn reports whether a list can hold only records that came after the record that a change creates, because
-// its URL names that record: /sites/<id>/visits, or /visits?siteId=<id>.
+// its URL names that record: /sites/<id>/visits, /visits?siteId=<id>, ?site=eq.<id> or ?filter=site="<id>".
 func HangsOn(url string, create *Change) bool {
 	if create.Kind != Create {
 		return false
@@ -195,6 +195,12 @@ func HangsOn(url string, create *Change) bool {
 	return queue.Under(queue.Path(url), create.List+"/"+queue.Escape(create.ID)) || slices.ContainsFunc(parameters(url), func(p parameter) bool {
 		// A short id could be any number, so the parameter must also be named after the collection.
 		const longID = 15
-		return p.value == create.ID && !p.arranges() && (len(p.value) >= longID || strings.HasPrefix(strings.ToLower(p.field()), strings.ToLower(name[:min(len(name), 3)])))
+		value := strings.TrimPrefix(p.value, "eq.")
+		if len(create.ID) >= longID {
+			_, equals, _ := strings.Cut(value, "=")
+			return !p.arranges() && (value == create.ID || strings.Trim(equals, ` "'()`) == create.ID)
+		}
+		return value == create.ID && !p.arranges() && (p.name == "id" && queue.Path(url) == create.List ||
+			strings.HasPrefix(strings.ToLower(p.field()), strings.ToLower(name[:min(len(name), 3)])))
 	})
 }

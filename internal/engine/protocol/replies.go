@@ -59,7 +59,7 @@ const maxHookText = 1 << 20
 // HookInput is what the glue needs to call one of a route's hooks.
 func HookInput(w *queue.Write, listed *jsontext.Object, account string, timeoutMs int64) string {
 	asText := queue.IsText(w.Headers.Get("content-type")) && w.Size() <= maxHookText
-	listed.Bool("queued", !w.Awaited).Str("account", account)
+	listed.Bool("queued", !w.Awaited).Str("account", account).OptInt("retriedAt", w.Details().Requeued)
 	return new(jsontext.Object).Raw("write", listed.JSON()).Bool("asText", asText).Int("timeoutMs", timeoutMs).JSON()
 }
 

@@ -64,7 +64,7 @@ func (p *Prober) sawProbe(route *config.Route, probe Probe) {
 
 // SawAnswer takes the answer to any request on a route. One from the server itself ends an outage.
 func (p *Prober) SawAnswer(route *config.Route, answer *host.Answer) {
-	if answer.Status == 0 {
+	if answer.Status == 0 || answer.Headers.Get(madeUpHeader) != "" {
 		return
 	}
 	l := p.link(route)

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
@@ -27,6 +28,9 @@ func (v Verdict) Final() bool {
 	return v.Outcome == host.Done || v.Outcome == host.Conflict || v.Outcome == host.Reject
 }
 
+// madeUpHeader marks an answer that a route's send hook has made up, and gives the reason.
+const madeUpHeader = "outbox-error"
+
 // Judge is the outcome table: what any request's answer means by its status and headers.
 func Judge(route *config.Route, answer *host.Answer, now int64) Verdict {
 	switch answer.Failure {
@@ -39,7 +43,7 @@ func Judge(route *config.Route, answer *host.Answer, now int64) Verdict {
 	}
 	status, headers := answer.Status, answer.Headers
 	v := Verdict{
-		Problem:      "The server answered " + strconv.Itoa(status) + ".",
+		Problem:      cmp.Or(headers.Get(madeUpHeader), "The server answered "+strconv.Itoa(status)+"."),
 		MaybeApplied: status < 400 || status >= 500 || answer.RedirectedTo != "", // the status may be that of a GET after a 303
 		RetryAfterMs: retryAfter(headers, now),
 	}
