@@ -79,7 +79,7 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 		config: &c, settings: config.NewSettings(c.Retry), router: config.Router{Routes: c.Routes, Match: h.RouteOf},
 		host: h, loop: loop.New(h), queue: queue.New(),
 	}
-	p.backlog, p.intake, p.linker, p.merger = &backlog{parts: p}, &intake{parts: p, warned: map[string]bool{}}, &linker{p}, &merger{p}
+	p.backlog, p.intake, p.linker, p.merger = &backlog{parts: p}, &intake{parts: p}, &linker{p}, &merger{p}
 	p.sender, p.settler, p.handovers, p.status = &sender{parts: p}, &settler{parts: p}, &handovers{parts: p}, &status{parts: p}
 
 	p.journal = journal.New(store, p.loop, h.Text, journal.Events{
@@ -178,9 +178,9 @@ func (e *Engine) advance() {
 }
 
 func (e *Engine) startWork() {
-	e.intake.resumeRepeats()
+	e.intake.repeats.Resume()
 	e.handovers.carryOut()
-	e.intake.resumeRepeats() // each of the two may have waited for the other
+	e.intake.repeats.Resume() // each of the two may have waited for the other
 	e.settler.retryWithNewToken()
 	e.ageing.expireOldWrites()
 	e.canceller.run()

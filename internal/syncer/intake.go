@@ -26,9 +26,8 @@ type intake struct {
 	*parts
 	reading  []*arrival // caught, and waiting for their bodies
 	watching bool
-	repeats  []repeat        // see joinSameKey
-	keyed    queue.List      // being stored under a key of the app's that was found free
-	warned   map[string]bool // the paths that the console has been told are not stored
+	repeats  loop.Waiters // see joinSameKey
+	keyed    queue.List   // being stored under a key of the app's that was found free
 }
 
 // An arrival is a write that has yet to be stored or refused.

@@ -31,25 +31,8 @@ func (in *intake) unlessRepeat(a *arrival, store func()) {
 	})
 }
 
-// A repeat waits until it can be told whether its account has a stored write with its key.
-type repeat struct {
-	mustWait func() bool
-	resume   func()
-}
-
-func (in *intake) resumeRepeats() {
-	all := in.repeats
-	in.repeats = nil
-	for _, r := range all {
-		if r.mustWait() {
-			in.repeats = append(in.repeats, r)
-		} else {
-			r.resume()
-		}
-	}
-}
-
-// joinSameKey hands the caller to the stored write that has the same key from the app, if there is one.
+// joinSameKey hands the caller to the stored write that has the same key from the app, if there is one. It waits
+// until that can be told.
 func (in *intake) joinSameKey(a *arrival, store func()) {
 	w, again := a.write, func() { in.joinSameKey(a, store) }
 	earlier := in.queue.SameKey(w)
@@ -62,7 +45,7 @@ func (in *intake) joinSameKey(a *arrival, store func()) {
 		return earlier.State == queue.Storing && in.queue.Contains(earlier)
 	}
 	if w.AppKey && mustWait() {
-		in.repeats = append(in.repeats, repeat{mustWait, again})
+		in.repeats.When(func() bool { return !mustWait() }, again)
 		return
 	} else if !w.AppKey {
 		store()

@@ -53,9 +53,6 @@ func (in *intake) sendUnstored(a *arrival, problem *protocol.Refusal) {
 	})
 }
 
-// maxWarnings bounds the paths that are remembered, since some hold ids.
-const maxWarnings = 1000
-
 // mustNotStore is for a secret, and for a request that is no write. A fetch goes out at once, and fails offline as it
 // would without the outbox.
 func (in *intake) mustNotStore(a *arrival, reason inspect.Reason) {
@@ -63,9 +60,8 @@ func (in *intake) mustNotStore(a *arrival, reason inspect.Reason) {
 		in.refuse(a, notStorable(reason))
 		return
 	}
-	if path := queue.Path(a.write.URL); !in.warned[path] && len(in.warned) < maxWarnings && reason != inspect.Skipped {
-		in.warned[path] = true
-		in.host.Warn(a.write.Method + " " + path + " is not stored, and will fail offline, because " + string(reason) + ". " + overrideHint)
+	if path := queue.Path(a.write.URL); reason != inspect.Skipped {
+		in.loop.WarnOnce(path, a.write.Method+" "+path+" is not stored, and will fail offline, because "+string(reason)+". "+overrideHint)
 	}
 	request := in.asMade(a)
 	in.withdraw(a)

@@ -183,6 +183,7 @@ func TestHangsOn(t *testing.T) {
 	create := &collection.Change{Kind: collection.Create, List: "/pages", ID: "5"}
 	for url, want := range map[string]bool{
 		"/pages/5/notes": true, "/notes?pageId=5": true, "/notes?filter[page_id]=5": true,
+		"/notes?page_id=eq.5": true, "/pages?id=eq.5": true, "/notes?id=eq.5": false,
 		"/pages/50/notes": false, "/notes?userId=5": false, "/notes?page=5": false,
 	} {
 		if collection.HangsOn(url, create) != want {

@@ -18,6 +18,7 @@ type Loop struct {
 	timers      []timer
 	alarmAt     int64 // steady
 	jobs        int
+	warned      map[string]bool
 }
 
 type timer struct {
@@ -25,7 +26,7 @@ type timer struct {
 	run func()
 }
 
-func New(h host.Host) *Loop { return &Loop{host: h, alarmAt: Never} }
+func New(h host.Host) *Loop { return &Loop{host: h, alarmAt: Never, warned: map[string]bool{}} }
 
 // ReadClock begins a step. Time stands still until the next one.
 func (l *Loop) ReadClock() { l.now, l.steady = l.host.Now() }
@@ -129,6 +130,17 @@ func (l *Loop) AnyPage(done func(bool)) {
 		job.End()
 		done(open)
 	})
+}
+
+// maxWarnings bounds the topics that are remembered, since some hold ids.
+const maxWarnings = 1000
+
+// WarnOnce tells the developer something, unless this worker has already spoken of that topic.
+func (l *Loop) WarnOnce(topic, line string) {
+	if !l.warned[topic] && len(l.warned) < maxWarnings {
+		l.warned[topic] = true
+		l.host.Warn(line)
+	}
 }
 
 // Countdown returns a function that calls done when it has been called n times. With n of 0, done is called at once.

@@ -31,7 +31,6 @@ const (
 	silenceMs = 3000
 	// maxViewBytes is the largest answer that writes are applied to.
 	maxViewBytes = 64 << 20
-	maxWarnings  = 1000
 )
 
 // Needs are the parts of the engine that reading uses.
@@ -56,19 +55,13 @@ type Reader struct {
 
 	texts      map[*queue.Write]*writeText
 	textBytes  int
-	waiting    []waiter
+	waiting    loop.Waiters
 	pages      []pageView
 	switchedAt int64 // the tick at which the account last changed
-	warned     map[string]bool
-}
-
-type waiter struct {
-	ready func() bool
-	run   func()
 }
 
 func New(needs Needs) *Reader {
-	r := &Reader{needs: needs, texts: map[*queue.Write]*writeText{}, warned: map[string]bool{}}
+	r := &Reader{needs: needs, texts: map[*queue.Write]*writeText{}}
 	r.kept = kept.New(kept.Needs{Loop: needs.Loop, Journal: needs.Journal, Tick: needs.Host.Tick, Misshapen: r.warn})
 	needs.Journal.AddToCheckpoint(r.bindPages)
 	return r
@@ -81,29 +74,12 @@ func (r *Reader) Kept() *kept.Store { return r.kept }
 func (r *Reader) AccountSwitched() { r.switchedAt = r.needs.Host.Tick() }
 
 func (r *Reader) warn(url string, why error) {
-	if path := queue.Path(url); !r.warned[path] && len(r.warned) < maxWarnings {
-		r.warned[path] = true
-		r.needs.Host.Warn("The answer to GET " + path + " is passed on untouched and is not kept, because " + why.Error() + ".")
-	}
-}
-
-// when runs a function as soon as something holds, which is asked at every step.
-func (r *Reader) when(ready func() bool, run func()) {
-	if ready() {
-		run()
-	} else {
-		r.waiting = append(r.waiting, waiter{ready, run})
-	}
+	request := "GET " + queue.Path(url)
+	r.needs.Loop.WarnOnce(request, "The answer to "+request+" is passed on untouched and is not kept, because "+why.Error()+".")
 }
 
 // Resume goes on with the reads that were waiting for writes.
-func (r *Reader) Resume() {
-	waiting := r.waiting
-	r.waiting = nil
-	for _, w := range waiting {
-		r.when(w.ready, w.run)
-	}
-}
+func (r *Reader) Resume() { r.waiting.Resume() }
 
 // A read is one question about a list or a record.
 type read struct {
@@ -282,7 +258,7 @@ func (r *Reader) afterCreates(q *read, run func()) {
 	if !late {
 		r.needs.Loop.After(silenceMs, func() { late = true })
 	}
-	r.when(func() bool {
+	r.waiting.When(func() bool {
 		return late || !slices.ContainsFunc(sending, func(w *queue.Write) bool { return w.State == queue.Running && r.needs.Queue.Contains(w) })
 	}, run)
 }

@@ -109,7 +109,7 @@ func (r *Reader) RecordOf(w *queue.Write) collection.Address {
 func (r *Reader) withChanges(pick func() queue.List, done func([]*collection.Change)) {
 	writes := pick()
 	if i := slices.IndexFunc(writes, func(w *queue.Write) bool { return w.Locked }); i >= 0 { // its ids or its body may be about to change
-		r.when(func() bool { return !writes[i].Locked || !r.needs.Queue.Contains(writes[i]) }, func() { r.withChanges(pick, done) })
+		r.waiting.When(func() bool { return !writes[i].Locked || !r.needs.Queue.Contains(writes[i]) }, func() { r.withChanges(pick, done) })
 		return
 	}
 	var missing queue.List

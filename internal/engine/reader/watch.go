@@ -71,7 +71,7 @@ func (r *Reader) fetchAs(w *queue.Write, route *config.Route, url string, done f
 			return
 		}
 		n.Accounts.Refresh()
-		r.when(func() bool { return !n.Accounts.Refreshing() }, func() {
+		r.waiting.When(func() bool { return !n.Accounts.Refreshing() }, func() {
 			if switched() || !n.Accounts.CanSign(w, route) {
 				done(answer)
 			} else {
