@@ -70,10 +70,15 @@ func (s *sender) isOverdue(w *queue.Write) bool {
 	return since != 0 && s.loop.Now()-since >= overdueMs && w.Failures >= overdueAnswers
 }
 
-// stepAside moves the writes that w has passed to the next lane aside.
+// stepAside moves the writes that w has passed to the next lane aside. The blocked ones go along, to keep their
+// places among the others.
 func (s *sender) stepAside(w *queue.Write) {
-	for _, passed := range s.queue.LaneOf(w).Waiting.Before(w.Seq).Copy() {
-		if passed.State == queue.Queued {
+	waiting := s.queue.LaneOf(w).Waiting.Before(w.Seq)
+	if len(waiting) == 0 {
+		return
+	}
+	for _, passed := range s.queue.Account(w.Owner).All.Before(w.Seq).After(waiting[0].Seq - 1).Copy() {
+		if passed.State.Waiting() && passed.Lane == w.Lane && passed.Aside == w.Aside {
 			s.log(passed, "steps aside")
 			s.queue.Change(passed, func() { passed.Aside, passed.EditDetails().Yields = passed.Aside+1, false })
 			s.journal.Save(passed)
