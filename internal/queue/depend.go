@@ -226,6 +226,13 @@ func (q *Queue) rewrite(w *Write, id ID, serverID string) error {
 			w.AddEdit(Edit{m.At, idLen, text})
 		}
 	}
+	if records := w.Details().Records; len(records) > 0 {
+		q.Change(w, func() {
+			for i, url := range records {
+				records[i] = ReplaceID(url, id, text)
+			}
+		})
+	}
 	return nil
 }
 

@@ -36,6 +36,7 @@ type Account struct {
 	byKey      lists // by the idempotency key that the app chose
 	byClientID lists // the POSTs that hold an id which the app chose
 	byRecord   lists // the edits and deletes of collections
+	batches    lists // by the records that they change
 	storing    List  // writes that are still being stored, which the app cannot list yet
 	unlinked   List  // blockers whose URL may still be rewritten with a server's id
 }
@@ -65,7 +66,7 @@ func (q *Queue) Account(owner int64) *Account {
 	}
 	a := q.accounts[owner]
 	if a == nil {
-		a = &Account{owner: owner, lanes: map[laneKey]*Lane{}, blockers: lists{}, failed: lists{}, byKey: lists{}, byClientID: lists{}, byRecord: lists{}}
+		a = &Account{owner: owner, lanes: map[laneKey]*Lane{}, blockers: lists{}, failed: lists{}, byKey: lists{}, byClientID: lists{}, byRecord: lists{}, batches: lists{}}
 		q.accounts[owner], q.accountList = a, append(q.accountList, a)
 	}
 	q.last = a
@@ -195,6 +196,9 @@ func (q *Queue) index(w *Write, member bool) {
 			a.byClientID.set(id, w, member)
 		}
 	}
+	for _, url := range w.Details().Records {
+		a.batches.set(url, w, member)
+	}
 	switch {
 	case w.State == Failed && w.Role <= Creates: // a record's failed write holds its later ones
 		a.failed.set(w.resource(), w, member)
@@ -218,16 +222,21 @@ func (a *Account) indexState(w *Write, member bool) {
 // resource makes /notes/1/ and /notes/1 the same.
 func resource(url string) string { return strings.TrimSuffix(url, "/") }
 
-// blocker is the nearest earlier PUT, PATCH or DELETE whose URL is w's own or a parent path.
+// blocker is the nearest earlier PUT, PATCH or DELETE whose URL is w's own or a parent path. A batch counts as a
+// write to each of its records.
 func (a *Account) blocker(w *Write) (nearest *Write) {
-	if len(a.blockers) == 0 {
+	if len(a.blockers)+len(a.batches) == 0 {
 		return nil
 	}
 	consider := func(name string) {
-		earlier := a.blockers[name].Before(w.Seq)
-		if n := len(earlier); n > 0 && (nearest == nil || earlier[n-1].Seq > nearest.Seq) {
-			nearest = earlier[n-1]
+		for _, earlier := range [...]List{a.blockers[name].Before(w.Seq), a.batches[name].Before(w.Seq)} {
+			if n := len(earlier); n > 0 && (nearest == nil || earlier[n-1].Seq > nearest.Seq) {
+				nearest = earlier[n-1]
+			}
 		}
+	}
+	for _, url := range w.Details().Records {
+		consider(url)
 	}
 	consider(w.resource())
 	root := len(Origin(w.URL))

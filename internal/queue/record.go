@@ -113,6 +113,7 @@ func (m *Details) bind(f *jsontext.Form) {
 	f.Int("restarts", &m.Restarts)
 	f.Str("version", &m.Version)
 	f.Strings("outdated", &m.Outdated)
+	f.Strings("records", &m.Records)
 }
 
 func (m *Mention) bind(f *jsontext.Form) {

@@ -144,6 +144,7 @@ type Details struct {
 	Restarts     int64    // how many times it has expired; progress does not give these retries back
 	Version      string   // the newest version that this account's own writes gave the resource; in a receipt, the record's ETag
 	Outdated     []string // the versions that those writes replaced
+	Records      []string // the URLs of the records that it changes, if it is a batch
 }
 
 var noDetails Details

@@ -96,7 +96,7 @@ func New(c config.Config, h host.Host, store queue.Store) *Engine {
 	p.callers = callers.New(p.loop, p.queue, callers.Rules{
 		WhyQueued: p.sender.whyQueued, MayWaitLonger: p.sender.mayWaitLonger, HookInput: p.queuedHookInput, Answered: p.answered,
 		MakeAnswer: func(w *queue.Write, done func(*host.Made)) {
-			p.backlog.whenLoaded(func() { p.reader.AnswerQueued(w, done) })
+			p.backlog.whenLoaded(func() { p.orderBatch(w, func() { p.reader.AnswerQueued(w, done) }) })
 		},
 		Released: func(w *queue.Write, reason string) { p.log(w, "queued: "+reason) },
 	})

@@ -25,6 +25,21 @@ func (p *parts) assignRole(w *queue.Write) {
 	}
 }
 
+// orderBatch gives a queued batch its place among the writes to each record that it changes.
+func (p *parts) orderBatch(w *queue.Write, done func()) {
+	if !w.Described || w.Role != queue.Plain || w.Method != "POST" {
+		done()
+		return
+	}
+	p.reader.RecordsChangedBy(w, func(urls []string) {
+		if len(urls) > 0 && p.queue.Contains(w) {
+			p.queue.Change(w, func() { w.EditDetails().Records = urls })
+			p.journal.Save(w)
+		}
+		done()
+	})
+}
+
 // idNameOf is the member in which a write's record has its id.
 func (p *parts) idNameOf(w *queue.Write) string {
 	if w.Role != queue.Plain {

@@ -76,6 +76,27 @@ topic('Adapting', () => {
     assert.deepEqual(await get(tab, '/api/notes'), ['a0', 'b1', 'd1']);
   });
 
+  inChromium('a batch keeps its place among the writes to its records', async (t) => {
+    const changes = ({ url, body }) =>
+      url.endsWith('/batch')
+        ? [{ method: 'PATCH', url: `${location.origin}/api/notes/${body}`, record: {} }]
+        : undefined;
+    const { site, tab } = await start(t, { route: { collections: ['notes'], changes } });
+    site.answer(422, 422);
+    await tab.pause();
+    await tab.write('POST', '/api/batch', 'a');
+    await tab.write('PATCH', '/api/notes/a', { n: 1 });
+    await tab.write('PATCH', '/api/notes/b', { n: 1 });
+    await tab.write('POST', '/api/batch', 'b');
+    const last = await tab.enqueue('DELETE', '/api/notes/c');
+    await tab.resume();
+    await tab.reaches(last, { state: 'done' });
+    assert.deepEqual(
+      site.arrivals.map(({ path }) => path),
+      ['/api/batch', '/api/notes/b', '/api/notes/c'],
+    );
+  });
+
   inChromium("a DELETE with a body leaves another's failure in place", async (t) => {
     const { site, tab } = await start(t);
     site.answer(422);

@@ -116,7 +116,7 @@ func (cs *Callers) TellQueuedAs(withdrawn, stored *queue.Write, c Caller) {
 
 func (cs *Callers) tellQueued(w, shown *queue.Write, c Caller, reason string) {
 	input := cs.rules.HookInput(shown)
-	if input == "" && w.Role == queue.Plain {
+	if input == "" && !w.ChangesRecords() {
 		c.Queued(shown.ID, reason, "", nil)
 		return
 	}

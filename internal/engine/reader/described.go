@@ -13,12 +13,29 @@ import (
 
 // A described write is one whose route has a changes hook. It may change many records, of any of the route's lists.
 
+// withOwnChanges gives the changes that one write makes, or none if it has left.
+func (r *Reader) withOwnChanges(w *queue.Write, done func([]*collection.Change)) {
+	r.withChanges(func() queue.List {
+		return slices.DeleteFunc(queue.List{w}, func(w *queue.Write) bool { return !r.needs.Queue.Contains(w) })
+	}, done)
+}
+
+// RecordsChangedBy gives the URLs of the records that a write changes by their ids.
+func (r *Reader) RecordsChangedBy(w *queue.Write, done func(urls []string)) {
+	r.withOwnChanges(w, func(changes []*collection.Change) {
+		var urls []string
+		for _, c := range changes {
+			if c.ID != "" {
+				urls = append(urls, collection.Address{List: c.List}.RecordURL(c.ID))
+			}
+		}
+		done(urls)
+	})
+}
+
 // answerDescribed finds the records that a write changes, for the route's queuedResponse to make its answer of.
 func (r *Reader) answerDescribed(w *queue.Write, done func(*host.Made)) {
-	pick := func() queue.List {
-		return slices.DeleteFunc(queue.List{w}, func(w *queue.Write) bool { return !r.needs.Queue.Contains(w) })
-	}
-	r.withChanges(pick, func(changes []*collection.Change) {
+	r.withOwnChanges(w, func(changes []*collection.Change) {
 		if w.Role != queue.Plain && len(changes) == 1 && changes[0].ID == r.RecordOf(w).ID {
 			r.answerForRecord(w, done)
 			return
