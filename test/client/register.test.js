@@ -43,6 +43,20 @@ async function openWithOldWorker(t, options) {
   return { site, page };
 }
 
+/** A tab in which the client's five seconds of waiting for `register` pass only when it calls `endPatience()`. */
+async function openWithHeldPatience(t, site) {
+  const page = await openClient(t, profile, site.url);
+  await page.evaluate(() => {
+    const { setTimeout } = window;
+    const held = [];
+    window.setTimeout = (run, delay) => (delay === 5000 ? held.push(run) : setTimeout(run, delay));
+    window.endPatience = () => {
+      for (const run of held.splice(0)) run();
+    };
+  });
+  return page;
+}
+
 // Some of these wait out the client's patience, so they run side by side.
 describe('register', { concurrency: 5 }, () => {
   test('names an older worker that keeps the new one waiting, and works once that has gone', async (t) => {
@@ -67,6 +81,55 @@ describe('register', { concurrency: 5 }, () => {
   test('with no URL, says so when the app registers nothing', async (t) => {
     const site = await Site.start(t);
     assert.equal((await call(await openClient(t, profile, site.url), 'register')).code, 'no-registration');
+  });
+
+  test('calls with no register reject and name the fix, and all recovers after a late one', async (t) => {
+    const config = `{ routes: [{ prefix: '/api/', collections: ['notes'] }] }`;
+    const site = await Site.start(t, { config });
+    site.rule = ({ method }) => (method === 'GET' ? { json: [{ id: 1 }] } : undefined);
+    // The second tab is controlled from the start, so no change of controller helps it to recover.
+    await (await openSignedIn(t, profile, site)).close();
+    const page = await openWithHeldPatience(t, site);
+    await page.evaluate(async () => {
+      await import('/outbox/outbox-element.js');
+      document.body.append(document.createElement('sync-queue-indicator'));
+      swManager.watch('/api/notes', (view) => Object.assign(window, { view }));
+      swManager.consume((outcome) => Object.assign(window, { outcome }));
+      swManager.onRequestSynced((synced) => Object.assign(window, { synced }));
+    });
+    const errors = await page.evaluate(async () => {
+      const calls = [swManager.setToken('T2', 'Work'), swManager.enqueue({ url: '/api/early', method: 'POST' })];
+      endPatience();
+      return (await Promise.allSettled(calls)).map(({ reason }) => `${reason.name} ${reason.code} ${reason.message}`);
+    });
+    for (const error of errors) assert.match(error, /^OutboxError no-registration .*swManager\.register\(/);
+    await page.waitForSelector('[state=unavailable]');
+    assert.match(await until(() => page.evaluate(() => endPatience() ?? window.view?.error)), /not registered/);
+
+    await page.evaluate(() => Promise.all([swManager.getStatus(), swManager.register('/sw.js'), endPatience()]));
+    await until(() => page.evaluate(() => !view.error && view.data?.[0].id === 1));
+    await call(page, 'enqueue', { url: '/api/late', method: 'POST' });
+    await until(() => page.evaluate(() => !!window.synced && !!window.outcome));
+    await page.waitForSelector('[state=synced]');
+    assert.deepEqual(
+      site.arrivals.map(({ path, headers }) => [path, headers.authorization]),
+      [['/api/late', 'Bearer T1']],
+    );
+    assert.deepEqual(page.errors, []);
+  });
+
+  test('calls wait for a register that comes when a slow page has loaded', async (t) => {
+    const page = await openWithHeldPatience(t, await Site.start(t));
+    const status = await page.evaluate(() => {
+      Object.defineProperty(document, 'readyState', { value: 'interactive', configurable: true });
+      const status = swManager.getStatus();
+      endPatience();
+      delete document.readyState;
+      dispatchEvent(new Event('load'));
+      swManager.register('/sw.js');
+      return status;
+    });
+    assert.equal(status.totalQueued, 0);
   });
 
   test('replaces an older worker when the new one skips waiting', async (t) => {

@@ -6,6 +6,9 @@ import { post } from './post.js';
 
 const PING_MS = 1000;
 const MOST_UNANSWERED_PINGS = 30;
+const REGISTER_WITHIN_MS = 5000;
+const NOT_REGISTERED =
+  "The outbox is not registered. Call swManager.register('/sw.js') at start-up, or use the plugin in wasm-outbox/vite.";
 
 /**
  * Later calls wait for the reply to one of these. Were they to pass it, and it had to be repeated, an old
@@ -13,13 +16,11 @@ const MOST_UNANSWERED_PINGS = 30;
  */
 const ORDERED: MessageType[] = ['SET_TOKEN', 'SET_SETTINGS', 'ENQUEUE'];
 
-let settleFirst: (scope: Promise<string>) => void;
+/** The worker's scope, once the latest `register` has resolved. Undefined until one has been called. */
+let connection: Promise<string> | undefined;
 
-/** The worker's scope, once the latest `register` has resolved. */
-let connection = new Promise<string>((resolve) => {
-  settleFirst = resolve;
-});
-connection.catch(ignore);
+/** What calls wait for until then. */
+let early: { scope: Promise<string>; settle: (scope: Promise<string>) => void } | undefined;
 
 /** A message that has been asked for. Its id is there until its reply has come. */
 interface Ticket {
@@ -34,36 +35,45 @@ let burst: { ticket: Ticket; turn: Promise<unknown> } | undefined;
 const isSmall = (body: unknown): boolean =>
   typeof body === 'string' ? body.length < 1e6 : !body || Array.isArray(body) || body.constructor === Object;
 
-let registered = false;
-let reminder: number | undefined;
-
-/** Calls go on waiting, because an app may register late. */
-function remindToRegister(): void {
-  if (registered) return;
-  reminder ??= setTimeout(() => console.warn('wasm-outbox: calls are waiting for swManager.register().'), 5000);
+export function connect(scope: Promise<string>): void {
+  early?.settle(scope);
+  early = undefined;
+  connection = scope;
 }
 
-export function connect(scope: Promise<string>): void {
-  registered = true;
-  clearTimeout(reminder);
-  settleFirst(scope);
-  connection = scope;
+/** Rejects if `register` is not called in time. A call that is made after that waits afresh. */
+function connected(): Promise<string> {
+  if (connection) return connection;
+  if (early) return early.scope;
+  let settle: (scope: Promise<string>) => void = ignore;
+  const scope = new Promise<string>((resolve, reject) => {
+    settle = resolve;
+    const giveUp = () => {
+      if (connection) return;
+      early = burst = undefined;
+      reject(outboxError('no-registration', NOT_REGISTERED));
+    };
+    // Many apps register only once the page has loaded, however long that takes.
+    const wait = () => setTimeout(giveUp, REGISTER_WITHIN_MS);
+    if (globalThis.document && document.readyState !== 'complete') addEventListener('load', wait);
+    else wait();
+  });
+  early = { scope, settle };
+  return scope;
 }
 
 /** The name of a Web Lock that the pages of this worker share. */
 export async function lockName(purpose: string): Promise<string> {
-  remindToRegister();
-  return `wasm-outbox-${purpose}:${await connection}`;
+  return `wasm-outbox-${purpose}:${await connected()}`;
 }
 
 export async function ask<T extends MessageType>(type: T, fields?: Exchanges[T]['fields']): Promise<Reply<T>> {
-  remindToRegister();
   // A copy, since the caller may change its objects while the message waits.
   const message = structuredClone({ ...fields, type }) as Message<T> & { type: T };
   const ticket: Ticket = { messageId: crypto.randomUUID?.() };
   // ENQUEUEs that come together go together, and share a commit. `follows` keeps their order.
   const earlier = type === 'ENQUEUE' ? burst : undefined;
-  const turn = earlier?.turn ?? Promise.all([connection, lastOrdered]);
+  const turn = earlier?.turn ?? Promise.all([connected(), lastOrdered]);
   const send = () => deliver(message, ticket, earlier?.ticket);
   // The lock keeps that order among tabs too.
   const reply = turn.then(async () =>

@@ -39,7 +39,8 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
     on('COLLECTIONS_CHANGED', show),
     on('SYNC_COMPLETE', refresh),
     onStatus((now) => {
-      if (status && (now.account !== status.account || (status.paused && !now.paused))) refresh();
+      // The first status follows `register`, for want of which a read may have failed.
+      if (status ? now.account !== status.account || (status.paused && !now.paused) : problem) refresh();
       status = now;
     }),
   ];
