@@ -9,6 +9,8 @@ const apollo = new ApolloClient({ link: new HttpLink({ uri: '/graphql' }), cache
 window.apollo = {
   query: (text) => apollo.query({ query: gql(text), fetchPolicy: 'network-only', context: { headers: headers() } }),
   mutate: (text, variables) => apollo.mutate({ mutation: gql(text), variables, context: { headers: headers() } }),
+  cached: (text) => apollo.readQuery({ query: gql(text) }),
+  records: () => Object.keys(apollo.extract()).filter((key) => !key.startsWith('ROOT_')),
 };
 
 const urql = new Client({
@@ -23,4 +25,5 @@ function unwrap({ data, extensions, error }) {
 window.urql = {
   query: (text) => urql.query(text, {}, { requestPolicy: 'network-only' }).then(unwrap),
   mutate: (text, variables) => urql.mutation(text, variables).then(unwrap),
+  cached: async (text) => (await urql.query(text, {}, { requestPolicy: 'cache-only' })).data,
 };

@@ -5,102 +5,209 @@ import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
 import { GraphQLError } from 'graphql';
 import { createSchema, createYoga } from 'graphql-yoga';
+import { graphql } from '../../dist/outbox-presets-module.js';
 import { Profile } from '../support/browser.js';
 import { bundle, call, openClient } from '../support/client-page.js';
 import { Site } from '../support/site.js';
 import { until } from '../support/until.js';
 
 const recipe = await readFile(new URL('../../docs/recipes/graphql.md', import.meta.url), 'utf8');
-const [worker, signInCode] = [...recipe.matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
+const [worker, opaqueTokenCode] = [...recipe.matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
 const clients = bundle(`import './test/stacks/graphql-clients.js';`);
-const ADD = 'mutation Add($text: String!, $parent: ID) { note: add(text: $text, parent: $parent) { id text } }';
+const NOTES = '{ notes { id text author } }';
+const FIELDS = 'fragment Fields on Note { id text author }';
+const ADD = `mutation Add($text: String!, $parent: ID) { note: add(text: $text, parent: $parent) { id ...Fields } } ${FIELDS}`;
+const EDIT =
+  'mutation Edit($id: ID!, $text: String!) { note: edit(id: $id, input: { text: $text }) { id text author } }';
 
-/** Serves notes. The answer to the note 'lost' is cut after it is saved. */
+const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.c2ln`;
+
+/** Serves notes, and ignores idempotency keys. While `losing`, the first answer to each mutation under each token is cut. */
 async function startServer(t) {
-  const notes = [];
-  const sessions = new Map();
-  const add = (_, { text, parent = null }, { request }) => {
+  const server = { notes: [], edits: 0, sessions: new Map(), losing: false, lost: new Set() };
+  const { notes, sessions, lost } = server;
+  function authorOf({ request }) {
     const author = sessions.get(request.headers.get('authorization'));
     if (!author) throw new GraphQLError('Sign in', { extensions: { code: 'UNAUTHENTICATED' } });
+    return author;
+  }
+  function add(_, { text, parent = null }, context) {
+    const author = authorOf(context);
     if (!text) throw new GraphQLError('A note needs text');
-    return { id: `n${notes.push([author, text, parent])}`, text };
-  };
+    notes.push({ id: `n${notes.length + 1}`, author, text, parent });
+    return notes.at(-1);
+  }
+  function edit(_, { id, input }, context) {
+    const author = authorOf(context);
+    server.edits++;
+    return Object.assign(
+      notes.find((note) => note.id === id),
+      input,
+      { author },
+    );
+  }
   const schema = createSchema({
-    typeDefs: `type Note { id: ID!, text: String! } type Query { count: Int! }
-      type Mutation { add(text: String!, parent: ID): Note! }`,
-    resolvers: { Query: { count: () => notes.length }, Mutation: { add } },
+    typeDefs: `type Note { id: ID!, text: String!, author: String! } input Edit { text: String! }
+      type Query { notes: [Note!]! }
+      type Mutation { add(text: String!, parent: ID): Note!, edit(id: ID!, input: Edit!): Note! }`,
+    resolvers: { Query: { notes: () => notes }, Mutation: { add, edit } },
   });
   const yoga = createYoga({ schema, logging: false });
   const site = await Site.start(t, { files: { '/sw.js': worker, '/clients.js': clients }, honoursKeys: false });
   site.rule = async ({ path, method, headers, text }) => {
     const response = await yoga.fetch(site.url + path, { method, headers, body: text || undefined });
+    const attempt = headers.authorization + text;
+    const cut = server.losing && text.includes('mutation') && !lost.has(attempt);
+    if (cut) lost.add(attempt);
     const type = { 'Content-Type': response.headers.get('content-type') };
-    return { status: response.status, headers: type, body: await response.text(), cut: text.includes('"lost"') };
+    return { status: response.status, headers: type, body: await response.text(), cut };
   };
-  return { site, notes, sessions };
+  return Object.assign(server, { site });
 }
 
-for (const client of ['apollo', 'urql']) {
-  test(`${client}: each change arrives once under its author, or is kept`, { timeout: 30_000 }, async (t) => {
-    const { site, notes, sessions } = await startServer(t);
+for (const [client, tokens] of [
+  ['apollo', 'JWTs'],
+  ['urql', 'JWTs'],
+  ['urql', 'opaque tokens'],
+]) {
+  test(`${client}, ${tokens}: each change arrives once under its author, or is kept`, {
+    timeout: 60_000,
+  }, async (t) => {
+    const server = await startServer(t);
+    const { site, notes, sessions } = server;
     const profile = await Profile.open('chromium');
     t.after(() => profile.close());
     let page;
-    const open = async () => {
-      page = await openClient({ after() {} }, profile, site.url);
-      await page.addScriptTag({ url: '/clients.js' });
-    };
-    const signIn = (user, token) => {
-      sessions.set(`Bearer ${token}`, user);
-      return page.evaluate(`(async () => { window.token = '${token}'; const userId = '${user}'; ${signInCode} })()`);
-    };
     const run = (kind, ...args) => page.evaluate((c, k, a) => window[c][k](...a), client, kind, args);
     const add = (text, parent) => run('mutate', ADD, { text, parent });
-    const flushUntil = (isDone) =>
+    const failed = () => call(page, 'getQueuedRequests', { state: 'failed', withBody: true });
+
+    async function open() {
+      page = await openClient({ after() {} }, profile, site.url);
+      await call(page, 'register', '/sw.js');
+      await page.addScriptTag({ url: '/clients.js' });
+    }
+    async function useToken(user, serial) {
+      const token = tokens === 'JWTs' ? jwt({ sub: user, iat: serial }) : user + serial;
+      sessions.set(`Bearer ${token}`, user);
+      const code = tokens === 'JWTs' ? '' : opaqueTokenCode;
+      await page.evaluate(`(async () => { window.token = '${token}'; const userId = '${user}'; ${code} })()`);
+    }
+    /** Flushes, and settles each unconfirmed write as a user would: by looking for it on the server. */
+    const settleUntil = (isDone) =>
       until(async () => {
-        await page.evaluate(() => dispatchEvent(new Event('online')));
-        return isDone(await call(page, 'getStatus'));
+        await call(page, 'flushQueue');
+        const unconfirmed = (await failed()).filter((write) => write.reason === 'unconfirmed');
+        for (const { id, body } of unconfirmed) {
+          const found = notes.find(({ text }) => text === JSON.parse(body).variables.text);
+          await (found ? call(page, 'confirmRequest', id, { serverId: found.id }) : call(page, 'retryRequest', id));
+        }
+        return unconfirmed.length === 0 && isDone(await call(page, 'getStatus'));
       });
 
     await open();
-    await signIn('Ann', 'A1');
+    await useToken('Ann', 1);
     assert.equal((await add('online')).data.note.id, 'n1');
-    assert.equal((await run('query', '{ count }')).data.count, 1);
+    const { data: listed } = await run('query', NOTES);
+    assert.equal(listed.notes[0].author, 'Ann');
 
     site.down = true;
-    await assert.rejects(run('query', '{ count }'));
     const { data, extensions } = await add('parent');
     assert.deepEqual(extensions.outbox, { queued: true, id: data.note.id });
+    // Apollo drops a fragment's fields from an object that has no type.
+    assert.equal(data.note.text, client === 'apollo' ? undefined : 'parent');
     await add('child', data.note.id);
     await add('');
-    await add('lost');
+    const { note } = (await run('mutate', EDIT, { id: 'n1', text: 'edited' })).data;
+    assert.deepEqual([note.id, note.text, note.author], ['n1', 'edited', null]);
+    assert.deepEqual(await run('cached', NOTES), listed);
+    if (client === 'apollo') assert.deepEqual(await run('records'), ['Note:n1']);
+    await assert.rejects(run('query', NOTES));
 
     await profile.kill();
     await profile.start();
     await open();
-    await signIn('Ann', 'A1');
+    await useToken('Ann', 1);
     sessions.clear();
+    server.losing = true;
     site.down = false;
-    await flushUntil(({ waitingFor }) => waitingFor === 'token');
-    assert.equal(notes.length, 1);
+    await settleUntil(({ waitingFor }) => waitingFor === 'token');
 
-    await signIn('Bob', 'B1');
-    await add('other');
-    await signIn('Ann', 'A2');
-    await flushUntil(({ counts }) => counts.failed === 2 && notes.length >= 5);
+    await useToken('Bob', 2);
+    await run('query', NOTES);
+    // Its answer is lost too. The caller hears that, or else the write is kept.
+    await add('other').catch(() => {});
+    await settleUntil(({ totalQueued }) => totalQueued === 0);
+    assert.deepEqual(
+      notes.map(({ text }) => text),
+      ['online', 'other'],
+    );
 
-    assert.deepEqual(notes.slice(0, 3), [
-      ['Ann', 'online', null],
-      ['Bob', 'other', null],
-      ['Ann', 'parent', null],
+    await useToken('Ann', 3);
+    await run('query', NOTES);
+    await settleUntil(({ totalQueued, counts }) => totalQueued === 1 && counts.failed === 1);
+    assert.deepEqual(notes, [
+      { id: 'n1', author: 'Ann', text: 'edited', parent: null },
+      { id: 'n2', author: 'Bob', text: 'other', parent: null },
+      { id: 'n3', author: 'Ann', text: 'parent', parent: null },
+      { id: 'n4', author: 'Ann', text: 'child', parent: 'n3' },
     ]);
-    assert.deepEqual(notes.slice(3).sort(), [
-      ['Ann', 'child', 'n3'],
-      ['Ann', 'lost', null],
-    ]);
-    const kept = (await call(page, 'getQueuedRequests')).filter(({ state }) => state === 'failed');
-    assert.match(JSON.stringify(kept[0]), /"rejected"/);
-    assert.match(JSON.stringify(await call(page, 'getRequest', kept[0].id)), /A note needs text/);
-    assert.match(JSON.stringify(kept[1]), /"unconfirmed"/);
+    assert.equal(server.edits, 1);
+    for (const text of ['parent', 'child', '', 'edited', 'other']) {
+      assert.ok(
+        [...server.lost].some((attempt) => attempt.includes(`"text":"${text}"`)),
+        `An answer to "${text}" was lost`,
+      );
+    }
+    const [kept] = await failed();
+    assert.equal(kept.reason, 'rejected');
+    assert.match((await call(page, 'getRequest', kept.id)).response.body, /A note needs text/);
   });
 }
+
+const [route] = graphql('/graphql');
+
+test('a queued result has the selected fields, and the values that were sent', async () => {
+  const variables = { id: 7, text: 'Hi', input: { text: 'Hi', tags: ['a'], likes: { increment: 1 } }, no: false };
+  const cases = {
+    'mutation { add(text: $text) { id text at __typename } }': {
+      add: { id: 'TEMP', text: 'Hi', at: null, __typename: null },
+    },
+    'mutation { add(post: $id, title: $text) { id text title } }': { add: { id: 'TEMP', text: null, title: 'Hi' } },
+    'mutation { add(text: "a ) } # b", rank: -1.5, kind: TODO) { words: text rank kind } }': {
+      add: { words: 'a ) } # b', rank: -1.5, kind: 'TODO' },
+    },
+    'mutation { edit(id: $id, input: $input) { id text(limit: 1) tags likes by { id } } }': {
+      edit: { id: 7, text: null, tags: ['a'], likes: null, by: null },
+    },
+    'mutation { edit(where: { id: $id, text: "old" }, data: { done: true }) { id text done } }': {
+      edit: { id: 7, text: null, done: true },
+    },
+    'mutation { a: add { id } b: add { id } clear }': { a: { id: 'TEMP' }, b: { id: null }, clear: null },
+    'mutation { a: add @include(if: $no) { id } b: add @skip(if: $no) { id } }': { b: { id: 'TEMP' } },
+    'mutation { add { key: id constructor } }': { add: { key: null, constructor: null } },
+    [`fragment A on Note { id ...B } # A comment {
+      mutation M($input: In = { text: "x" }) { ...Root add { ... on Note { at } ... @defer { by } } }
+      fragment B on Note { text ...A } fragment Root on Mutation { add(text: $text) { ...A } }`]: {
+      add: { id: 'TEMP', text: 'Hi', at: null, by: null },
+    },
+  };
+  const resultOf = async (request) =>
+    (await route.queuedResponse({ id: 'TEMP', body: JSON.stringify(request) }))?.json();
+  for (const [query, data] of Object.entries(cases))
+    assert.deepEqual((await resultOf({ query, variables })).data, data, query);
+
+  const query = 'mutation A { a } mutation B { b }';
+  assert.deepEqual((await resultOf({ query, operationName: 'B', variables: null })).data, { b: null });
+  for (const request of [[{ query }], { extensions: {} }, { query: 'mutation' }])
+    assert.equal(await resultOf(request), undefined);
+});
+
+test('errors beside data are kept, and never sent again', async () => {
+  const judge = (data, code) =>
+    route.classify(new Response(JSON.stringify({ data, errors: [{ extensions: { code } }] })));
+  assert.equal(await judge({ a: 1, b: null }, 'UNAUTHENTICATED'), 'reject');
+  assert.equal(await judge({ __typename: 'Mutation', a: null }, 'UNAUTHENTICATED'), 'auth');
+  assert.equal(await judge({ __typename: 'Mutation', a: null }, 'FORBIDDEN'), 'reject');
+  assert.equal(await judge({ a: null }, 'FORBIDDEN'), undefined);
+});
