@@ -41,7 +41,7 @@ function refuseCode(key, value) {
  * @param {string} source
  * @returns {Promise<string>}
  */
-async function bundle({ root, mode, envDir, envPrefix, define, resolve: { alias } }, source) {
+async function bundle({ root, base, mode, envDir, envPrefix, define, resolve: { alias } }, source) {
   // Vite is the app's dependency, so its types are not installed here.
   const { build } = await import(String('vite'));
   const entry = {
@@ -50,7 +50,7 @@ async function bundle({ root, mode, envDir, envPrefix, define, resolve: { alias 
     load: (/** @type {string} */ id) => (id === ENTRY ? source : null),
   };
   const { output } = await build({
-    ...{ root, mode, envDir, envPrefix, define, resolve: { alias } },
+    ...{ root, base, mode, envDir, envPrefix, define, resolve: { alias } },
     configFile: false,
     publicDir: false,
     logLevel: 'warn',
@@ -96,7 +96,8 @@ export function outbox({ config, filename = 'sw.js', ...inline }) {
       response.writeHead(200, { 'Content-Type': type, 'Cache-Control': 'no-cache' }).end(body);
     if (path === vite.base + wasmName()) send('application/wasm', wasm);
     else if (path === vite.base + filename) {
-      const own = publicWorker();
+      // Beside vite-plugin-pwa that file is source for its build, and cannot run as it is.
+      const own = !besidePwa() && publicWorker();
       worker()
         .then((code) => send('text/javascript', `${code}self.skipWaiting();\n${own ? readFileSync(own) : ''}`))
         .catch(next);

@@ -22,14 +22,18 @@ export async function run(cwd, [command, ...args], extraEnv) {
   }
 }
 
-/** A new folder with the given files, removed when `t` ends. */
-export async function tempFolder(t, files = {}) {
-  const folder = await mkdtemp(join(tmpdir(), 'outbox-app-'));
-  t.after(() => rm(folder, { recursive: true, force: true }));
+export async function writeFiles(folder, files) {
   for (const [path, text] of Object.entries(files)) {
     await mkdir(dirname(join(folder, path)), { recursive: true });
     await writeFile(join(folder, path), text);
   }
+}
+
+/** A new folder with the given files, removed when `t` ends. */
+export async function tempFolder(t, files = {}) {
+  const folder = await mkdtemp(join(tmpdir(), 'outbox-app-'));
+  t.after(() => rm(folder, { recursive: true, force: true }));
+  await writeFiles(folder, files);
   return folder;
 }
 
