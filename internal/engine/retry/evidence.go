@@ -133,9 +133,9 @@ func graphQLError(body queue.Chunk) (message string, found bool) {
 	return "", false
 }
 
-// holdsResult is false of null, and of an object whose members are all null.
+// holdsResult is false of null, and of an object whose members are all null but for its type.
 func holdsResult(data jsontext.Value) (holds bool) {
-	if data.Fields(func(_ string, v jsontext.Value) { holds = holds || !v.IsAbsent() }) != nil {
+	if data.Fields(func(name string, v jsontext.Value) { holds = holds || name != "__typename" && !v.IsAbsent() }) != nil {
 		return !data.IsAbsent()
 	}
 	return holds

@@ -108,6 +108,7 @@ func TestEvidence(t *testing.T) {
 
 		"GraphQL errors":           {json, data(200, failed), up, "reject", "No such note"},
 		"and a null field":         {json, data(200, `{"data":{"add":null},"errors":[{"message":"No"}]}`), up, "reject", ""},
+		"and the type alone":       {json, data(200, `{"data":{"__typename":"Mutation","add":null},"errors":[{"message":"No"}]}`), up, "reject", ""},
 		"in a batch":               {json, data(200, `[{"data":{"a":1}},`+failed+`]`), up, "reject", ""},
 		"beside a result":          {json, data(200, `{"data":{"add":{"id":1}},"errors":[{"message":"No"}]}`), up, "done", ""},
 		"no errors":                {json, data(200, `{"errors":[]}`), up, "done", ""},
