@@ -15,8 +15,9 @@ var budgets = []struct {
 	path string
 	most int
 }{
-	{modulePath, 950_000},
-	{"dist/outbox-sw.js", 14_000},
+	{modulePath, 960_000},
+	{"dist/outbox-sw.js", 15_000},
+	{"dist/outbox-presets.js", 12_000},
 	{"dist/outbox-client.js", 5_000},
 	{"dist/outbox-element.js", 6_000},
 }

@@ -4,8 +4,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { bundle } from '../support/client-page.js';
 
-const source = bundle(`import * as csrf from './web/presets/forms-csrf.ts';
-  import * as html from './web/presets/forms-html.ts';
+const source = bundle(`import * as csrf from './web/presets/forms/csrf.ts';
+  import * as html from './web/presets/forms/html.ts';
   Object.assign(exported, csrf, html);`);
 const exported = {};
 new Function('exported', source)(exported);

@@ -1,7 +1,7 @@
 /** The preset for a GraphQL endpoint. */
 
-import type { Route } from '../protocol/config.js';
-import type { AttemptOutcome, ListedWrite } from '../protocol/write.js';
+import type { Route } from '../../protocol/config.js';
+import type { AttemptOutcome, ListedWrite } from '../../protocol/write.js';
 import { type Field, mutationSelection, type Values } from './selection.js';
 
 interface Result {

@@ -1,8 +1,8 @@
 /** Reads a PocketBase write as a list of steps, one for each record that it changes, and gives ids to its creates. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { HookWrite } from '../protocol/config.js';
-import type { Json, WriteMethod } from '../protocol/write.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { HookWrite } from '../../protocol/config.js';
+import type { Json, WriteMethod } from '../../protocol/write.js';
 
 export interface Step {
   /** PUT is a batch's upsert. */

@@ -1,7 +1,7 @@
 /** Fetches a fresh copy of a form's page, which shows whether anyone is signed in and has the current CSRF value. */
 
-import { csrfOfPage } from './forms-csrf.js';
-import { attribute, tags } from './forms-html.js';
+import { csrfOfPage } from './csrf.js';
+import { attribute, tags } from './html.js';
 
 export interface FormPage {
   html: string;

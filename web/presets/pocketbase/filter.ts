@@ -1,7 +1,7 @@
 /** Evaluates PocketBase's `filter` parameter on a record with unsent changes. What only the server can judge counts as true. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { Json } from '../protocol/write.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { Json } from '../../protocol/write.js';
 
 /** A quoted text, a comment, an operator, a word, or any other character. */
 const token = /"(?:\\"|[^"])*"|'(?:\\'|[^'])*'|\/\/.*|&&|\|\||\??(?:[!<>]?=|!?~|[<>])|[\w@#.:-]+|\S/g;

@@ -1,10 +1,10 @@
 /** Makes one attempt at a PocketBase write: once only, and never as a guest in place of its author. */
 
-import type { HookWrite, Route } from '../protocol/config.js';
-import { jsonResponse } from './pocketbase-changes.js';
-import { isIdTaken, lostAnswer, type Refusal, readRefusal } from './pocketbase-repeat.js';
-import { Session } from './pocketbase-session.js';
-import { planOf } from './pocketbase-steps.js';
+import type { HookWrite, Route } from '../../protocol/config.js';
+import { jsonResponse } from './changes.js';
+import { isIdTaken, lostAnswer, type Refusal, readRefusal } from './repeat.js';
+import { Session } from './session.js';
+import { planOf } from './steps.js';
 
 /** After this long, a direct write may have been queued while it was on the wire. */
 const slowMs = 5000;

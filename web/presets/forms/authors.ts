@@ -3,9 +3,9 @@
  * A stale CSRF value keeps one user's form out of another's session, and renewing it takes that protection away.
  */
 
-import type { HookWrite } from '../protocol/config.js';
-import { csrfOfRequest, sessionOf } from './forms-csrf.js';
-import { pageOf, SIGN_IN_PATH } from './forms-page.js';
+import type { HookWrite } from '../../protocol/config.js';
+import { csrfOfRequest, sessionOf } from './csrf.js';
+import { pageOf, SIGN_IN_PATH } from './page.js';
 
 declare const self: ServiceWorkerGlobalScope;
 

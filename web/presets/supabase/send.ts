@@ -1,11 +1,11 @@
 /** Sends a queued write to a table, so that its answer says what it did. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { HookWrite } from '../protocol/config.js';
-import type { Json } from '../protocol/write.js';
-import { errorOf, json, matchedNothing, readAs, requireAnswer } from './supabase-answers.js';
-import { compare, filtersOf, splitList, tableOf } from './supabase-filters.js';
-import { hasId, isUpsert, keyOf, rowsOf } from './supabase-unsent.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { HookWrite } from '../../protocol/config.js';
+import type { Json } from '../../protocol/write.js';
+import { errorOf, json, matchedNothing, readAs, requireAnswer } from './answers.js';
+import { compare, filtersOf, splitList, tableOf } from './filters.js';
+import { hasId, isUpsert, keyOf, rowsOf } from './unsent.js';
 
 const UNIQUE_VIOLATION = '23505';
 const INSUFFICIENT_PRIVILEGE = '42501';

@@ -1,9 +1,9 @@
 /** Reads of PocketBase's records: keeps a user's data from guests, and puts lists with unsent work in order. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { Json } from '../protocol/write.js';
-import { storedValue } from './pocketbase-filter.js';
-import { derivedId } from './pocketbase-steps.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { Json } from '../../protocol/write.js';
+import { storedValue } from './filter.js';
+import { derivedId } from './steps.js';
 
 type Next = (request: Request) => Promise<Response>;
 

@@ -1,8 +1,8 @@
 /** Uploads to Supabase Storage, and removals from it. */
 
-import type { HookWrite, Route } from '../protocol/config.js';
-import type { AttemptOutcome } from '../protocol/write.js';
-import { errorOf, json, matchedNothing, readAs, requireAnswer } from './supabase-answers.js';
+import type { HookWrite, Route } from '../../protocol/config.js';
+import type { AttemptOutcome } from '../../protocol/write.js';
+import { errorOf, json, matchedNothing, readAs, requireAnswer } from './answers.js';
 
 const OBJECTS = '/storage/v1/object/';
 const NOT_UPLOADS = ['sign', 'upload/sign', 'list', 'list-v2', 'move', 'copy'];

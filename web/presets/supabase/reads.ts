@@ -1,8 +1,8 @@
 /** Reads of a table. The outbox keeps lists, so each read is made as a list and then given the shape that was asked for. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import { json, wantsOneRow } from './supabase-answers.js';
-import { idsOf, matches, tableOf } from './supabase-filters.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import { json, wantsOneRow } from './answers.js';
+import { idsOf, matches, tableOf } from './filters.js';
 
 type Next = (request: Request) => Promise<Response>;
 

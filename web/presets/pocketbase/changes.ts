@@ -1,8 +1,8 @@
 /** What a PocketBase write does to its records, and the answer that the SDK gets while it is queued. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { HookWrite, RecordChange } from '../protocol/config.js';
-import { isOperator, type Plan, planOf, recordUrl, type Step } from './pocketbase-steps.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { HookWrite, RecordChange } from '../../protocol/config.js';
+import { isOperator, type Plan, planOf, recordUrl, type Step } from './steps.js';
 
 /** One step's answer, in the shape that a batch gives it. */
 export interface Result {

@@ -1,11 +1,11 @@
 /** The preset for a server that takes HTML forms, sent by the browser, htmx or Turbo. */
 
-import type { HookWrite, Route } from '../protocol/config.js';
-import { betweenSignIns, decide, sendAndNote } from './forms-authors.js';
-import { csrfOfRequest, withCsrf } from './forms-csrf.js';
-import { showsErrors, showsForm } from './forms-html.js';
-import { pageOf } from './forms-page.js';
-import { type SavedViews, savedResponse, serveSavedPage } from './forms-saved.js';
+import type { HookWrite, Route } from '../../protocol/config.js';
+import { betweenSignIns, decide, sendAndNote } from './authors.js';
+import { csrfOfRequest, withCsrf } from './csrf.js';
+import { showsErrors, showsForm } from './html.js';
+import { pageOf } from './page.js';
+import { type SavedViews, savedResponse, serveSavedPage } from './saved.js';
 
 /** The other keys are added to the route. */
 export interface FormsOptions extends SavedViews, Partial<Omit<Route, 'prefix' | 'send' | 'classify'>> {}

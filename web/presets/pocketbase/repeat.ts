@@ -1,11 +1,11 @@
 /** Says which PocketBase writes may be sent twice, and recognises the refusal of one that has already arrived. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { HookWrite } from '../protocol/config.js';
-import type { Json } from '../protocol/write.js';
-import { shownFields, successResponse } from './pocketbase-changes.js';
-import { storedValue } from './pocketbase-filter.js';
-import { isOperator, type Plan, planOf, recordUrl, type Step } from './pocketbase-steps.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { HookWrite } from '../../protocol/config.js';
+import type { Json } from '../../protocol/write.js';
+import { shownFields, successResponse } from './changes.js';
+import { storedValue } from './filter.js';
+import { isOperator, type Plan, planOf, recordUrl, type Step } from './steps.js';
 
 /** The first step that the server refused, and its errors by field. */
 export interface Refusal {

@@ -1,6 +1,6 @@
 /** Finds the CSRF value in a page or a request, and replaces it. */
 
-import { attribute, tags } from './forms-html.js';
+import { attribute, tags } from './html.js';
 
 /** The names that Django, Rails, Laravel and ASP.NET use. */
 const FIELD = '(?:csrfmiddlewaretoken|authenticity_token|_token|__RequestVerificationToken)';

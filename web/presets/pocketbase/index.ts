@@ -1,13 +1,13 @@
 /** The preset for a PocketBase server. */
 
-import type { Route } from '../protocol/config.js';
-import { changes, queuedResponse } from './pocketbase-changes.js';
-import { matches } from './pocketbase-filter.js';
-import { read } from './pocketbase-read.js';
-import { repeatable } from './pocketbase-repeat.js';
-import { sender } from './pocketbase-send.js';
-import { isPage } from './pocketbase-session.js';
-import { isRecordWrite } from './pocketbase-steps.js';
+import type { Route } from '../../protocol/config.js';
+import { changes, queuedResponse } from './changes.js';
+import { matches } from './filter.js';
+import { read } from './read.js';
+import { repeatable } from './repeat.js';
+import { sender } from './send.js';
+import { isPage } from './session.js';
+import { isRecordWrite } from './steps.js';
 
 /** Routes for the PocketBase server at the URL that the SDK is given. */
 export function pocketbase(url: string): Route[] {

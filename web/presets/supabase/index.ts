@@ -1,13 +1,13 @@
 /** The preset for a Supabase project. */
 
-import type { HookWrite, Route, Target } from '../protocol/config.js';
-import type { AttemptOutcome } from '../protocol/write.js';
-import { errorOf } from './supabase-answers.js';
-import { matches } from './supabase-filters.js';
-import { read } from './supabase-reads.js';
-import { changedNothing, repeatable, send } from './supabase-send.js';
-import { storage } from './supabase-storage.js';
-import { changes, queuedResponse } from './supabase-unsent.js';
+import type { HookWrite, Route, Target } from '../../protocol/config.js';
+import type { AttemptOutcome } from '../../protocol/write.js';
+import { errorOf } from './answers.js';
+import { matches } from './filters.js';
+import { read } from './reads.js';
+import { changedNothing, repeatable, send } from './send.js';
+import { storage } from './storage.js';
+import { changes, queuedResponse } from './unsent.js';
 
 async function classify(response: Response, write: HookWrite): Promise<AttemptOutcome | undefined> {
   if (changedNothing(response, write)) return 'reject';

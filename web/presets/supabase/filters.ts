@@ -1,7 +1,7 @@
 /** PostgREST's query string, and its filters applied to one row. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { Json } from '../protocol/write.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { Json } from '../../protocol/write.js';
 
 /** Marks a URL as the filter of a write. It is never sent. */
 export const WRITE_MARK = 'outbox.write';

@@ -1,6 +1,6 @@
 /** What the user sees when a form has been queued. */
 
-import type { HookWrite } from '../protocol/config.js';
+import type { HookWrite } from '../../protocol/config.js';
 
 declare const self: ServiceWorkerGlobalScope;
 

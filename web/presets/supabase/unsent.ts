@@ -1,9 +1,9 @@
 /** What a write to a table does to its rows, and what its caller is told while it is queued. */
 
-import type { JsonRecord } from '../protocol/collections.js';
-import type { HookWrite, RecordChange } from '../protocol/config.js';
-import { json, wantsOneRow } from './supabase-answers.js';
-import { filtersOf, idsOf, splitList, tableOf, WRITE_MARK } from './supabase-filters.js';
+import type { JsonRecord } from '../../protocol/collections.js';
+import type { HookWrite, RecordChange } from '../../protocol/config.js';
+import { json, wantsOneRow } from './answers.js';
+import { filtersOf, idsOf, splitList, tableOf, WRITE_MARK } from './filters.js';
 
 /** The rows in a body, which may be one row, an array, or nothing that can be read. */
 async function rowsIn(body: Response): Promise<JsonRecord[]> {
