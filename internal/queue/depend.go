@@ -163,6 +163,20 @@ func (q *Queue) DropParentsAmong(w *Write, merged List) {
 // Children lists the writes that need this one.
 func (q *Queue) Children(id ID) List { return q.children[id].Copy() }
 
+// Dependants lists the stored writes that cannot be sent without w, however deep.
+func (q *Queue) Dependants(w *Write) (all List) {
+	for todo := (List{w}); len(todo) > 0; todo = todo[1:] {
+		for _, member := range q.Group(todo[0]) {
+			for _, child := range q.children[member.ID] {
+				if child = q.Survivor(child); child != w && child.State != Storing && !all.Contains(child) {
+					all, todo = all.With(child), append(todo, child)
+				}
+			}
+		}
+	}
+	return all
+}
+
 // Resolve tells w what became of a write that it refers to. It puts the server's id in place of the
 // temporary one, or says why w can never be sent. A nil receipt means that none is known.
 func (q *Queue) Resolve(w *Write, id ID, receipt *Write) error {

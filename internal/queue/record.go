@@ -109,6 +109,7 @@ func (m *Details) bind(f *jsontext.Form) {
 	f.Int("finished", &m.Finished)
 	f.Str("uploadUrl", &m.UploadURL)
 	f.Int("uploaded", &m.Uploaded)
+	f.Int("uploadLost", &m.UploadLost)
 	f.Int("slowness", &m.Halvings)
 	f.Int("restarts", &m.Restarts)
 	f.Str("version", &m.Version)

@@ -140,11 +140,20 @@ type Details struct {
 	Finished     int64  // in a receipt
 	UploadURL    string
 	Uploaded     int64    // the furthest that the upload has got
+	UploadLost   int64    // how much of that the server no longer has
 	Halvings     int64    // how many times its chunks have been halved
 	Restarts     int64    // how many times it has expired; progress does not give these retries back
 	Version      string   // the newest version that this account's own writes gave the resource; in a receipt, the record's ETag
 	Outdated     []string // the versions that those writes replaced
 	Records      []string // the URLs of the records that it changes, if it is a batch
+}
+
+// Confirmed is how many bytes of its upload the server has, as far as is known.
+func (w *Write) Confirmed() int64 {
+	if d := w.Details(); d.UploadURL != "" {
+		return d.Uploaded - d.UploadLost
+	}
+	return 0
 }
 
 var noDetails Details

@@ -141,7 +141,7 @@ func (s *sender) sendRequest(a *attempt, request host.Request) {
 }
 
 func (s *sender) continueUpload(a *attempt) {
-	if s.canceller.isUnneeded(a.write) {
+	if s.canceller.isUnneeded(a.write) || s.stopping.Contains(a.write) {
 		s.end(a)
 		return
 	}
@@ -153,9 +153,11 @@ func (s *sender) continueUpload(a *attempt) {
 			switch result {
 			case tus.Gone:
 				s.settler.renewKey(w, a.route)
+				s.reporter.Announce(w.Owner, protocol.UploadProgress(w))
 			case tus.Advanced:
 				s.accounts.Answered(a.credential, host.Done)
-				s.reporter.Announce(w.Owner, protocol.UploadProgress(w, a.upload.Sent()))
+				s.reporter.Announce(w.Owner, protocol.UploadProgress(w))
+				s.journal.Save(w) // so that the count is true after a kill
 			}
 			if result == tus.Advanced && a.upload.Sent() < w.BodySize {
 				s.continueUpload(a)
@@ -209,6 +211,10 @@ func (s *sender) exchange(a *attempt, request host.Request, done func(*host.Answ
 		w.Attempted = true
 		s.log(w, "sending "+request.Method)
 		s.watchdog.send(a, request, func(answer *host.Answer) {
+			if a.upload != nil && answer.Failure == host.Timeout && s.stopping.Contains(w) {
+				s.end(a)
+				return
+			}
 			s.prober.SawAnswer(a.route, answer)
 			s.prober.SawEcho(w, a.route, answer)
 			s.judge(a, answer, func(v retry.Verdict) { done(answer, v) })
@@ -240,6 +246,15 @@ func (s *sender) judge(a *attempt, answer *host.Answer, done func(retry.Verdict)
 	})
 }
 
+// afterAttempt calls done when w is no longer being sent, before it can be sent again. An upload is cut short.
+func (s *sender) afterAttempt(w *queue.Write, done func()) {
+	s.stopping = s.stopping.With(w)
+	if w.Details().UploadURL != "" { // the request that makes an upload is let finish, or nobody could delete that
+		s.watchdog.abort(w)
+	}
+	s.afterAttempts.When(func() bool { return w.State != queue.Running || !s.queue.Contains(w) }, done)
+}
+
 // end frees the lane, and leaves the write waiting.
 func (s *sender) end(a *attempt) {
 	w := a.write
@@ -247,6 +262,7 @@ func (s *sender) end(a *attempt) {
 	if s.running--; a.turn != direct {
 		s.inTurn--
 	}
+	s.stopping = s.stopping.Without(w)
 	s.accounts.EndAttempt(w)
 	s.journal.CancelIntent(w)
 	if a.upload != nil {

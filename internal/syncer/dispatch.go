@@ -3,6 +3,7 @@ package syncer
 import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -23,6 +24,8 @@ type sender struct {
 	pacing                   bool // a write is waiting out a short minIntervalMs
 	wantsToken               bool
 	searchedIn               account.Epoch // see firstWithToken
+	stopping                 queue.List    // running, and wanted for something else; see afterAttempt
+	afterAttempts            loop.Waiters
 }
 
 func (s *sender) isSending() bool { return s.running > 0 }

@@ -178,6 +178,7 @@ func (e *Engine) advance() {
 }
 
 func (e *Engine) startWork() {
+	e.sender.afterAttempts.Resume()
 	e.intake.repeats.Resume()
 	e.handovers.carryOut()
 	e.intake.repeats.Resume() // each of the two may have waited for the other

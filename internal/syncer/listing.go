@@ -97,13 +97,13 @@ func (c commands) getRequest(m host.Message) *protocol.Refusal {
 			return
 		}
 		w = c.queue.Survivor(w)
-		listed := c.listed(w)
+		listed, dependants := c.listed(w), c.queue.Dependants(w)
 		c.bodies.LoadForApp(queue.List{w}, func(body []host.Body) {
 			c.loadResponse(w, func(response string, err error) {
 				if err != nil {
 					protocol.ReplyError(m.Reply, protocol.StorageFailed(err))
 				} else {
-					protocol.ReplyRequest(m.Reply, listed, w.Details().ServerID, response, body)
+					protocol.ReplyRequest(m.Reply, listed, dependants, w.Details().ServerID, response, body)
 				}
 			})
 		})

@@ -2,6 +2,7 @@ package syncer
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/body"
@@ -30,17 +31,30 @@ func wrongState(w *queue.Write, rule string) *protocol.Refusal {
 
 func (c commands) discard(m host.Message) *protocol.Refusal {
 	target, w, problem := c.find(m)
-	switch {
+	var fields protocol.Discard
+	switch problem = cmp.Or(problem, protocol.Parse(m, fields.Read)); {
 	case problem != nil:
 		return problem
 	case w == nil && !target.Repeat:
 		return protocol.NotFound(target.ID)
 	case w == nil:
-	case w.State == queue.Running:
-		return wrongState(w, "cannot be discarded until its attempt has ended")
-	case w.ID != target.ID && w.State.Waiting():
+	case w.ID != target.ID && !w.State.Stuck():
 		return wrongState(c.queue.Get(target.ID), "can only be discarded with the write that stands for it, "+w.ID.String())
+	case w.State == queue.Running:
+		c.sender.afterAttempt(w, func() {
+			if !c.queue.Contains(w) {
+				protocol.ReplyError(m.Reply, protocol.WrongState(w, "was being sent, and has left the outbox"))
+			} else if problem := c.discard(m); problem != nil {
+				protocol.ReplyError(m.Reply, problem)
+			}
+		})
+		return nil
 	default:
+		if fields.WithDependants {
+			for _, dependant := range slices.Backward(c.queue.Dependants(w)) {
+				c.settler.discard(dependant, "The app discarded it with a write that it needs.")
+			}
+		}
 		c.settler.discard(w, "The app discarded it.")
 	}
 	c.journal.FlushFrees(protocol.Confirm(m.Reply))

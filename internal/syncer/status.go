@@ -1,10 +1,12 @@
 package syncer
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
@@ -47,10 +49,27 @@ func (s *status) waitingFor() (what string, next int64) {
 	return what, next
 }
 
+// oldestUpload looks only at the front of each lane, which is where an upload that has begun is.
+func (s *status) oldestUpload() (oldest *queue.Write) {
+	for _, lane := range s.writes().Lanes() {
+		w := cmp.Or(lane.Running.First(), lane.Waiting.First())
+		if d := w.Details(); (d.UploadURL != "" || d.Restarts > 0) && (oldest == nil || w.Seq < oldest.Seq) {
+			oldest = w
+		}
+	}
+	return oldest
+}
+
+// needsUser is false while a token is being refreshed.
+func (s *status) needsUser() bool {
+	return s.accounts.NeedsUser() || s.delays.Running(retry.AccountCheck)
+}
+
 func (s *status) json() string {
 	waitingFor, next := s.waitingFor()
 	return protocol.Status{
 		Account: s.accounts.NameJSON(), Writes: s.writes(), Pacing: s.sender.isPacing(), WaitingFor: waitingFor, NextAttemptAt: next,
+		Upload: s.oldestUpload(), NeedsSignIn: waitingFor == protocol.ForToken && s.needsUser(),
 		LastError: s.reporter.LastError(), Paused: s.gate.Paused(), Pull: s.puller.Status(),
 	}.JSON()
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
 const (
@@ -44,6 +45,15 @@ func (d *watchdog) send(a *attempt, request host.Request, done func(*host.Answer
 	})
 	d.open = append(d.open, r)
 	d.watch()
+}
+
+// abort ends the wait for the answer to a write, as a timeout.
+func (d *watchdog) abort(w *queue.Write) {
+	for _, r := range slices.Clone(d.open) {
+		if r.attempt.write == w {
+			r.abort()
+		}
+	}
 }
 
 func (d *watchdog) watch() {

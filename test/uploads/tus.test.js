@@ -192,6 +192,37 @@ test('discarding an unfinished upload makes the server drop it', async (t) => {
   assert.equal(site.arrivals.at(-1).method, 'DELETE');
 });
 
+test('an upload that is under way can be discarded', async (t) => {
+  const scene = await startUploads(t, profile);
+  const { server, site, tab, pass } = scene;
+  await scene.pick(3 * MB);
+  site.answer(pass, pass);
+  const held = site.hold();
+  const id = await scene.send();
+  await held.arrived;
+  await tab.tell('DISCARD_REQUEST', { id });
+  await until(async () => (await readdir(join(server.data, 'photos/home'))).length === 0);
+  assert.deepEqual([scene.chunks().length, await tab.list()], [2, []]);
+});
+
+test("an upload's count is true after a stop, and after the server has dropped it", async (t) => {
+  const scene = await startUploads(t, profile);
+  const { site, tab, pass } = scene;
+  await scene.pick(3 * MB);
+  site.answer(pass, pass, pass);
+  const held = site.hold();
+  const id = await scene.send();
+  await held.arrived;
+  await tab.pause();
+  await stopWorker(tab.page);
+  const sent = async () => (await tab.ask('GET_STATUS')).upload.sent;
+  assert.deepEqual([await sent(), (await tab.request(id)).uploaded], [2 * MB, 2 * MB]);
+
+  site.rule = ({ path }) => (path === '/api/photos' ? 503 : 404);
+  await tab.resume();
+  await until(async () => (await sent()) === 0);
+});
+
 test('small writes pass an upload, but for one that depends on it', async (t) => {
   const scene = await startUploads(t, profile);
   const { server, site, tab, pass } = scene;

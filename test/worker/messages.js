@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { stopWorker } from '../support/browser.js';
 import { CUT_AFTER } from '../support/site.js';
-import { assertHas, inAll, inChromium, keyCount, start, texts, topic } from '../support/suite.js';
+import { assertHas, inAll, inChromium, inWorker, keyCount, NEVER, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 const UNKNOWN = randomUUID();
@@ -165,21 +165,49 @@ topic('Messages', () => {
     assert.deepEqual(status.counts, { queued: 1, blocked: 1, running: 0, failed: 1, conflict: 0 });
   });
 
-  inChromium('a running write shows in the status, and cannot be discarded or retried', async (t) => {
+  inChromium('a running write shows in the status, and is not discarded if it arrives', async (t) => {
     const { site, tab } = await start(t);
     const held = site.hold();
     const id = await tab.enqueue('POST', '/api/notes', 'a');
     const behind = await tab.enqueue('POST', '/api/notes', 'b');
     await held.arrived;
     assert.equal((await tab.event('QUEUE_STATUS', { isSyncing: true })).current.id, id);
-    for (const type of ['DISCARD_REQUEST', 'RETRY_REQUEST'])
-      assertHas(await tab.ask(type, { id }), { code: 'wrong-state' });
+    assertHas(await tab.ask('RETRY_REQUEST', { id }), { code: 'wrong-state' });
+    const discarding = tab.ask('DISCARD_REQUEST', { id });
     await tab.tell('DISCARD_REQUEST', { id: behind });
     assertHas(await tab.event('REQUEST_SYNC_FAILED', { id: behind }), { reason: 'discarded', willRetry: false });
     held.release();
+    assertHas(await discarding, { code: 'wrong-state' });
     assertHas(await tab.event('SYNC_COMPLETE'), { successCount: 1, remaining: 0 });
     await until(async () => (await tab.events('QUEUE_STATUS')).at(-1).totalQueued === 0);
     assert.deepEqual(texts(site.arrivals), ['a']);
+  });
+
+  inChromium('a running write is discarded once its attempt has failed, with all that need it', async (t) => {
+    const { site, tab } = await start(t);
+    const held = site.hold();
+    const id = await tab.enqueue('POST', '/api/notes', 'a');
+    const child = await tab.enqueue('POST', `/api/notes/${id}/tags`, 'b');
+    const grandchild = await tab.enqueue('PUT', `/api/tags/${child}`, 'c');
+    await tab.enqueue('POST', '/api/notes', 'd');
+    await held.arrived;
+    const discarding = tab.tell('DISCARD_REQUEST', { id, withDependants: true });
+    assert.deepEqual((await tab.request(id)).dependants, [child, grandchild]);
+    held.release(500);
+    await discarding;
+    await tab.drained();
+    assert.deepEqual(texts(site.arrivals), ['a', 'd']);
+  });
+
+  inChromium('the user is needed only once the app has had no token to give', async (t) => {
+    const refreshToken = () => new Promise((resolve) => self.seen.push(resolve));
+    const { site, tab } = await start(t, { config: { refreshToken, retry: NEVER } });
+    site.answer(401);
+    await tab.queue('POST', '/api/notes', 'a');
+    await until(() => inWorker(tab, () => self.seen.length));
+    assertHas(await tab.ask('GET_STATUS'), { waitingFor: 'token', needsSignIn: false });
+    await inWorker(tab, () => self.seen[0](null));
+    await tab.event('QUEUE_STATUS', { waitingFor: 'token', needsSignIn: true });
   });
 
   inChromium('a retried write keeps its key only if it may have been applied and its body is the same', async (t) => {

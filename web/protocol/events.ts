@@ -60,7 +60,11 @@ export interface QueueStatus {
   isSyncing: boolean;
   /** The oldest write that is being sent. */
   current: WriteSummary | null;
+  /** The oldest upload that has begun, with the bytes that the server has confirmed. */
+  upload: (WriteSummary & { sent: number; total: number }) | null;
   waitingFor: null | 'network' | 'token' | 'server' | 'resume';
+  /** Writes wait for a token that only the user can get. False while one is being refreshed. */
+  needsSignIn: boolean;
   nextAttemptAt: number | null;
   lastError: string | null;
   paused: boolean;

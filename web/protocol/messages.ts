@@ -104,7 +104,7 @@ export interface Exchanges {
   ENQUEUE: { fields: NewWrite; reply: { type: 'ENQUEUED'; id: string } };
   RETRY_REQUEST: { fields: { id: string } & Correction; reply: Ok };
   CONFIRM_REQUEST: { fields: { id: string; serverId?: ServerId }; reply: Ok };
-  DISCARD_REQUEST: { fields: { id: string }; reply: Ok };
+  DISCARD_REQUEST: { fields: { id: string; withDependants?: boolean }; reply: Ok };
   /** With `fresh` the outbox asks the server first. */
   READ_COLLECTION: { fields: { url: string; fresh?: boolean }; reply: { type: 'COLLECTION' } & CollectionView };
   GET_CONFLICT: { fields: { id: string }; reply: { type: 'CONFLICT' } & Conflict };

@@ -76,6 +76,8 @@ export interface ListedWrite extends WriteSummary {
   lane: string;
   bodySize: number;
   nextAttemptAt?: number;
+  /** The bytes of its upload that the server has confirmed, if any. */
+  uploaded?: number;
   /** Only where asked for. Text for JSON, form and text types, a Blob for others, null for no body. */
   body?: string | Blob | null;
 }
@@ -93,6 +95,8 @@ export interface KeptResponse {
 
 export interface WriteDetail extends ListedWrite {
   body: string | Blob | null;
+  /** Ids of the undelivered writes that cannot be sent without it, however deep. */
+  dependants: string[];
   /** The answer that made it `failed` or `conflict`. */
   response?: KeptResponse;
   serverId?: ServerId;

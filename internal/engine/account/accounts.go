@@ -191,6 +191,7 @@ func (a *Accounts) signIn(in protocol.SetToken, t token, from source) {
 		a.useToken(t, from)
 	}
 	s.renewCookies()
+	a.refresh.noToken, a.refresh.errors = false, 0
 	a.delays.End(retry.AccountCheck)
 }
 

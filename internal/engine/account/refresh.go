@@ -16,9 +16,22 @@ type refresh struct {
 	inVain   bool  // the app has been asked since the last refusal, and had no token that helped
 	untried  bool  // the last refresh gave a token, and no request has been answered since
 	failures int64 // in a row
+	errors   int64 // how many asks in a row have ended in an error, as they do with no network
+	noToken  bool  // the last ask that had a result gave no token that helped
+}
+
+// patientErrors is how many asks may end in an error before the user is thought to be needed.
+const patientErrors = 2
+
+// NeedsUser reports whether a token that is wanted can only come from the user signing in. A new worker that finds
+// the asking backed off takes it that the last worker got none.
+func (a *Accounts) NeedsUser() bool {
+	r := &a.refresh
+	return a.session.owner == queue.Nobody || r.noToken || r.errors > patientErrors || r.errors == 0 && a.delays.Running(retry.TokenRefresh)
 }
 
 func (a *Accounts) refreshLater(network bool) {
+	a.refresh.noToken = a.refresh.errors == 0
 	a.refresh.failures++
 	a.refresh.inVain, a.refresh.untried = true, false
 	a.events.Changed()
@@ -47,6 +60,9 @@ func (a *Accounts) Refresh() {
 		a.refresh.running = false
 		if given != a.given { // the app has sent SET_TOKEN meanwhile
 			return
+		}
+		if a.refresh.errors++; err == nil {
+			a.refresh.errors = 0
 		}
 		if err == nil && result != "null" {
 			if err = a.useRefreshed(result); err == nil {

@@ -27,8 +27,10 @@ func Failed(w, sent *queue.Write, response Response, willRetry bool) *jsontext.O
 	return event
 }
 
-func UploadProgress(w *queue.Write, sent int64) string {
-	return summary(jsontext.Typed("UPLOAD_PROGRESS"), w).Int("sent", sent).Int("total", w.BodySize).JSON()
+func UploadProgress(w *queue.Write) string { return progress(jsontext.Typed("UPLOAD_PROGRESS"), w) }
+
+func progress(o *jsontext.Object, w *queue.Write) string {
+	return summary(o, w).Int("sent", w.Confirmed()).Int("total", w.BodySize).JSON()
 }
 
 const changesPulled = "CHANGES_PULLED"
@@ -58,8 +60,10 @@ func SyncComplete(successes, failures, remaining int) string {
 type Status struct {
 	Account       string // as JSON
 	Writes        *queue.Account
-	Pacing        bool // a write is waiting out a short minIntervalMs, which counts as syncing
+	Pacing        bool         // a write is waiting out a short minIntervalMs, which counts as syncing
+	Upload        *queue.Write // the oldest that has begun, or nil
 	WaitingFor    string
+	NeedsSignIn   bool
 	NextAttemptAt int64
 	LastError     string
 	Paused        bool
@@ -82,12 +86,17 @@ func (s Status) JSON() string {
 	if len(running) > 0 {
 		current = summary(new(jsontext.Object), running[0]).JSON()
 	}
+	upload := ""
+	if s.Upload != nil {
+		upload = progress(new(jsontext.Object), s.Upload)
+	}
 	if p := s.Pull; p != nil {
 		pull = new(jsontext.Object).Raw("cursor", p.Cursor).IntOrNull("lastPulledAt", p.LastPulledAt).IntOrNull("nextPullAt", p.NextPullAt).
 			Int("unread", int64(p.Unread)).StrOrNull("error", p.Error).JSON()
 	}
 	return jsontext.Typed("QUEUE_STATUS").Raw("account", s.Account).Int("totalQueued", int64(len(s.Writes.All))).
 		Raw("counts", counts.JSON()).Bool("isSyncing", len(running) > 0 || s.Pacing).Raw("current", current).
-		StrOrNull("waitingFor", s.WaitingFor).IntOrNull("nextAttemptAt", s.NextAttemptAt).StrOrNull("lastError", s.LastError).
+		Raw("upload", upload).Bool("needsSignIn", s.NeedsSignIn).StrOrNull("waitingFor", s.WaitingFor).
+		IntOrNull("nextAttemptAt", s.NextAttemptAt).StrOrNull("lastError", s.LastError).
 		Bool("paused", s.Paused).Raw("pull", pull).JSON()
 }

@@ -116,6 +116,11 @@ func (m *Target) Read(f *jsontext.Form) {
 	f.Bool("repeat", &m.Repeat)
 }
 
+// A Discard is the rest of a DISCARD_REQUEST.
+type Discard struct{ WithDependants bool }
+
+func (m *Discard) Read(f *jsontext.Form) { f.Bool("withDependants", &m.WithDependants) }
+
 // A Correction is the rest of a RETRY_REQUEST. Headers is the write's own before Read, and the new ones after.
 type Correction struct{ Headers queue.Headers }
 

@@ -36,8 +36,12 @@ func EndListing(r host.Reply, total int) {
 func EndOutcomes(r host.Reply) { r.Send(jsontext.Typed("OUTCOMES").JSON(), "outcomes") }
 
 // ReplyRequest answers GET_REQUEST. The server's id and the kept response are JSON, and may be empty.
-func ReplyRequest(r host.Reply, listed *jsontext.Object, serverID, response string, body []host.Body) {
-	r.Items([]string{listed.OptRaw("serverId", exactly(serverID)).OptRaw("response", response).JSON()}, body)
+func ReplyRequest(r host.Reply, listed *jsontext.Object, dependants queue.List, serverID, response string, body []host.Body) {
+	ids := make([]string, len(dependants))
+	for i, w := range dependants {
+		ids[i] = jsontext.Quote(w.ID.String())
+	}
+	r.Items([]string{listed.Raw("dependants", jsontext.List(ids)).OptRaw("serverId", exactly(serverID)).OptRaw("response", response).JSON()}, body)
 	r.Send(jsontext.Typed("REQUEST").JSON(), "request")
 }
 
@@ -50,7 +54,8 @@ func Listed(w *queue.Write, nextAttemptAt int64) *jsontext.Object {
 	return summary(new(jsontext.Object), w).Int("position", w.Seq).Raw("headers", w.Headers.JSON()).
 		Int("timestamp", w.Created).Int("retries", w.Retries).Str("state", w.State.String()).
 		OptStr("reason", w.Details().Reason).OptStr("error", w.Details().Error).Bool("maybeApplied", w.MaybeApplied).
-		Raw("dependsOn", jsontext.List(parents)).Str("lane", w.Lane).Int("bodySize", w.Size()).OptInt("nextAttemptAt", nextAttemptAt)
+		Raw("dependsOn", jsontext.List(parents)).Str("lane", w.Lane).Int("bodySize", w.Size()).OptInt("nextAttemptAt", nextAttemptAt).
+		OptInt("uploaded", w.Confirmed())
 }
 
 // maxHookText is the largest body that a hook is given as text.

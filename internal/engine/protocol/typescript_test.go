@@ -37,8 +37,8 @@ var readers = map[string][]string{
 	"ACK_OUTCOMES":        {"*AckOutcomes.Read"},
 	"GET_QUEUED_REQUESTS": {"*List.Read"},
 	"GET_REQUEST":         {"*Target.Read"},
-	"DISCARD_REQUEST":     {"*Target.Read"},
 	"CONFIRM_REQUEST":     {"*Target.Read", "*Confirmation.Read"},
+	"DISCARD_REQUEST":     {"*Target.Read", "*Discard.Read"},
 	"RETRY_REQUEST":       {"*Target.Read", "*Correction.Read"},
 	"READ_COLLECTION":     {"*ReadCollection.Read"},
 	"GET_CONFLICT":        {"*Target.Read"},
@@ -56,6 +56,7 @@ func samples() []string {
 	bare := &queue.Write{Method: "POST", URL: "/notes"}
 	full := &queue.Write{Method: "PUT", URL: "/notes/1", Kind: "note", Meta: "1", Parents: []queue.ID{{}}}
 	full.SetProblem(protocol.Rejected, "No.")
+	full.EditDetails().UploadURL, full.EditDetails().Uploaded = "/uploads/1", 1
 	failed := *bare
 	failed.SetProblem(protocol.NetworkError, "No network.")
 	short, long := keep(0), keep(1<<20)
@@ -67,23 +68,23 @@ func samples() []string {
 		protocol.Outcome(protocol.Synced(full, full, long, "7"), 1, 1),
 		protocol.Failed(bare, &failed, protocol.Response{}, true).JSON(),
 		protocol.Outcome(protocol.Failed(full, full, long, false), 1, 1),
-		protocol.UploadProgress(bare, 1),
-		protocol.UploadProgress(full, 1),
+		protocol.UploadProgress(bare),
+		protocol.UploadProgress(full),
 		protocol.Outcome(protocol.ChangesPulled("[1]", "1", true), 1, 1),
 		protocol.SyncComplete(1, 1, 1),
 		protocol.CollectionsChanged,
 		protocol.Status{Writes: new(queue.Account)}.JSON(),
 		protocol.Status{Writes: busy, Pull: &protocol.PullStatus{}}.JSON(),
 		protocol.Status{
-			Account: `"ann"`, Writes: busy, WaitingFor: protocol.ForServer, NextAttemptAt: 1, LastError: "No.",
+			Account: `"ann"`, Writes: busy, Upload: full, NeedsSignIn: true, WaitingFor: protocol.ForServer, NextAttemptAt: 1, LastError: "No.",
 			Pull: &protocol.PullStatus{Cursor: "1", LastPulledAt: 1, NextPullAt: 1, Error: "No."},
 		}.JSON(),
 	}}
 	protocol.ReplyOK(r)
 	protocol.ReplyError(r, protocol.BadMessage("No."))
 	protocol.ReplyEnqueued(r, bare.ID)
-	protocol.ReplyRequest(r, protocol.Listed(bare, 0), "", "", nil)
-	protocol.ReplyRequest(r, protocol.Listed(full, 1), `"a"`, long.JSON, nil)
+	protocol.ReplyRequest(r, protocol.Listed(bare, 0), nil, "", "", nil)
+	protocol.ReplyRequest(r, protocol.Listed(full, 1), queue.List{bare}, `"a"`, long.JSON, nil)
 	r.Items([]string{protocol.Listed(bare, 0).JSON(), protocol.Listed(full, 1).JSON()}, nil)
 	protocol.EndListing(r, 2)
 	protocol.EndOutcomes(r)

@@ -127,6 +127,7 @@ func (u *Upload) Read(step Step, answer *host.Answer, v retry.Verdict, tookMs in
 		if u.offset, u.located = offset, true; offset > d.Uploaded {
 			d.Uploaded, w.Retries, w.Failures = offset, d.Restarts, 0
 		}
+		d.UploadLost = d.Uploaded - offset
 		return Advanced, v
 	}
 	return Stopped, v
@@ -141,6 +142,7 @@ func (u *Upload) readCreation(answer *host.Answer, v retry.Verdict) (Result, ret
 	}
 	w := u.write
 	u.created, u.located = answer, true
+	w.EditDetails().UploadLost = w.Details().Uploaded
 	w.EditDetails().UploadURL, w.MaybeApplied, w.Dirty = answer.Location, true, true
 	return Advanced, v
 }
