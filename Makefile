@@ -3,7 +3,7 @@
 WASM = GOOS=js GOARCH=wasm
 GOLANGCI_LINT_VERSION = 2.12.2
 NODE_TEST = node --test --test-reporter=spec --test-concurrency=2
-WEBKIT_TESTS = test/worker/index.js test/worker/story.test.js $(wildcard $(patsubst %,test/%/*.test.js,client element soak uploads))
+WEBKIT_TESTS = test/worker/index.js test/worker/story.test.js test/apps/notebook-use.test.js $(wildcard $(patsubst %,test/%/*.test.js,client element soak uploads))
 FIREFOX_TESTS = test/worker/firefox.test.js
 SHORT_TESTS = test/worker/unchanged-app.js
 in-webkit = if scripts/find-browser webkit >/dev/null; then BROWSER=webkit $(NODE_TEST) $(1); \

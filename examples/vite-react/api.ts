@@ -23,7 +23,8 @@ export function todosApi(): Plugin {
         if (request.headers.authorization !== 'Bearer demo') return reply(401, { error: 'Sign in' });
         if (request.method !== 'POST') return reply(200, [...todosByKey.values()]);
         const body = (await json(request).catch(() => null)) as Partial<Todo> | null;
-        if (typeof body?.title !== 'string') return reply(422, { error: 'A to-do needs a title' });
+        if (typeof body?.title !== 'string' || !body.title.trim())
+          return reply(422, { error: 'A to-do needs a title' });
         reply(201, create(String(request.headers['idempotency-key'] ?? crypto.randomUUID()), body.title));
       });
     },

@@ -5,7 +5,7 @@ import { readdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { Profile } from '../support/browser.js';
-import { NotebookPage, synced, waiting } from '../support/notebook-page.js';
+import { deleted, NotebookPage, picture, synced, waiting } from '../support/notebook-page.js';
 import { NotebookServer } from '../support/notebook-server.js';
 import { until } from '../support/until.js';
 
@@ -127,7 +127,8 @@ withNote('a note that both have deleted is gone', async (path) => {
   await app.shows({ text: 'water', mark: 'Waiting to delete' });
   await server.call('DELETE', path);
   await release();
-  await app.shows();
+  await app.shows(deleted('water'));
+  await app.press('water', 'dismiss');
 });
 
 withNote('of two offline tabs that edit the same text, the later is told', async (_, t) => {
@@ -159,10 +160,11 @@ withNote('a conflict with a 300 KB note shows both versions', async (path) => {
 
 withNote('nothing is sent of a note with a 20 MB photo that is saved and deleted offline', async () => {
   const photo = join(server.data, 'photo.png');
-  await writeFile(photo, Buffer.alloc(20_000_000));
+  await writeFile(photo, picture(20_000_000));
   await app.flip(server, 'offline');
   await app.save('view', photo);
   await app.press('view', 'remove');
+  await app.press('view', 'dismiss');
   await app.shows(synced('water'));
   await release();
   assert.equal((await server.getFaults()).writes, 0);

@@ -26,8 +26,12 @@ test('the Vite and React example builds, opens offline under its sub-path, and s
   }
 
   await page.goto(`${vite.url}/todos/`);
-  await add('Online');
+  await add('   ');
+  await page.locator('input').fill(' Online ');
+  await page.click('form button', { count: 2 });
   await lists('Online');
+  assert.deepEqual(await page.$eval('input', (input) => [input.value, input.matches(':focus')]), ['', true]);
+  assert.equal(await page.$('main > [role=alert]'), null);
 
   await vite.stop();
   await stopWorker(page);

@@ -8,7 +8,7 @@ import axe from 'axe-core';
 import { isMissing, Profile } from '../support/browser.js';
 import { openPage } from '../support/client-page.js';
 import { recordTexts } from '../support/database.js';
-import { NotebookPage, synced, waiting } from '../support/notebook-page.js';
+import { deleted, NotebookPage, picture, synced, waiting } from '../support/notebook-page.js';
 import { NotebookServer } from '../support/notebook-server.js';
 import { until } from '../support/until.js';
 
@@ -89,7 +89,8 @@ test('edits and deletes of unsent notes arrive, with no conflict among them', as
   await app.edit('b', 'c');
   await app.save('draft');
   await app.press('draft', 'remove');
-  await app.shows(waiting('c'));
+  await app.shows(deleted('draft'), waiting('c'));
+  await app.press('draft', 'dismiss');
   await app.press('c', 'edit');
   await server.setFaults({});
   await app.outbox('flushQueue');
@@ -102,8 +103,7 @@ test('edits and deletes of unsent notes arrive, with no conflict among them', as
 test('a photo shows its progress in bytes, and comes back from the server', async (t) => {
   const { server, app } = await start(t);
   const path = join(server.data, 'photo.png');
-  const picture = await app.page.screenshot({ clip: { x: 0, y: 0, width: 40, height: 30 } });
-  const photo = Buffer.concat([picture], 2_500_000);
+  const photo = picture(2_500_000);
   await writeFile(path, photo);
   await app.outbox('setSettings', { retry: { baseDelayMs: 60_000 } });
   await app.flip(server, 'offline');
@@ -113,10 +113,15 @@ test('a photo shows its progress in bytes, and comes back from the server', asyn
   await server.setFaults({ next: ['none', 'none', '503'] });
   await app.outbox('flushQueue');
   await app.shows({ ...waiting('view'), bytes: '1,048,576 of 2,500,000 bytes' });
+  await app.outbox('setSettings', { paused: true });
+  await app.page.reload();
+  await app.shows({ ...waiting('view'), bytes: '1,048,576 of 2,500,000 bytes', photoWidth: 40 });
+  await app.outbox('setSettings', { paused: false });
   await app.outbox('flushQueue');
   await app.shows(synced('view'));
   const [note] = await server.notes();
   assert.ok(photo.equals(await readFile(join(server.data, 'photos/home', note.photo))));
+  await app.page.evaluate(() => caches.delete('notebook-photos-home'));
   await app.page.reload();
   await app.shows({ ...synced('view'), photoWidth: 40 });
 });
@@ -126,14 +131,14 @@ test("an expired token holds a note, which the other account never sees, until i
   await app.flip(server, 'expired');
   await app.save('private');
   await app.shows(waiting('private'));
-  await app.click('#sign-out');
+  await app.signOut({ warned: true });
   await app.flip(server, 'expired');
   await app.signIn('work');
   await app.save('agenda');
   await app.shows(synced('agenda'));
   assert.deepEqual(await server.notes('home'), []);
 
-  await app.click('#sign-out');
+  await app.signOut();
   await app.signIn('home');
   await app.shows(synced('private'));
   assert.deepEqual(texts(await server.notes('work')), ['agenda']);
@@ -205,7 +210,6 @@ test('a failed note is tried again; axe finds nothing in any state, light or dar
   await server.setFaults({});
   await app.press('unlucky', 'retry');
   await app.shows(synced('unlucky'), { theirs: 'theirs' }, synced(long));
-  await app.click('#sign-out');
-  await app.page.waitForSelector('#welcome', { visible: true });
+  await app.signOut({ warned: true });
   await audit();
 });

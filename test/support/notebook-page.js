@@ -4,6 +4,13 @@ import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { until } from './until.js';
 
+/** A picture that is 40 pixels wide, as a GIF. Zeros after its end bring it to any size. */
+export function picture(bytes) {
+  const gif = Buffer.from('R0lGODlhAQABAIAAAP///wAAACwAAAAAAQABAAACAkQBADs=', 'base64');
+  gif.writeUInt16LE(40, 6);
+  return Buffer.concat([gif], bytes);
+}
+
 export class NotebookPage {
   /** Uncaught errors of the page. */
   errors = [];
@@ -34,16 +41,35 @@ export class NotebookPage {
 
   async save(text, photoPath) {
     await this.page.type('#new-text', text);
-    if (photoPath) await (await this.page.$('#new-photo')).uploadFile(photoPath);
-    await this.click('#composer [type=submit]');
-    await until(() => this.page.$eval('#composer', (form) => !form.ariaBusy && !form.elements[0].value));
+    if (photoPath) {
+      await this.choosePhoto(photoPath);
+      await this.page.waitForSelector('#chosen-photo', { visible: true });
+    }
+    await this.click('#save');
+    await this.page.evaluate(`import('/notebook/composer.js').then(({ whenSaved }) => whenSaved())`);
+  }
+
+  async choosePhoto(path) {
+    await (await this.page.$('#new-photo')).uploadFile(path);
+  }
+
+  /** Gives the warning that it had to pass, if `warned`. */
+  async signOut({ warned = false } = {}) {
+    await this.click('#sign-out');
+    if (warned) await this.click('#leave');
+    await this.page.waitForSelector('#welcome', { visible: true });
+    return warned && this.text('#warning-text');
+  }
+
+  text(selector) {
+    return this.page.$eval(selector, (element) => element.value ?? element.textContent);
   }
 
   /** Presses a button on the card that has this text. */
   async press(text, button) {
     const pressed = (cards, text, button) => {
       const card = cards.find((card) => card.querySelector('.text').textContent === text);
-      const found = card?.querySelector(`[value=${button}]:not([hidden])`);
+      const found = card?.querySelector(`[value=${button}]:not([hidden], [aria-busy])`);
       found?.click();
       return !!found;
     };
@@ -58,8 +84,8 @@ export class NotebookPage {
   async finishEdit(newText) {
     await this.page.$eval('#edited-text', (area) => area.select());
     await this.page.keyboard.type(newText);
-    await this.click('#editor [type=submit]');
-    await until(() => this.page.$eval('#editor-form', (form) => !form.ariaBusy && !form.parentNode.open));
+    await this.click('#save-edit');
+    await until(() => this.page.$eval('#editor', (dialog) => !dialog.open));
   }
 
   /** Flips a switch, and waits until the server has it. */
@@ -75,7 +101,10 @@ export class NotebookPage {
       cards.map((card) => {
         const parts = ['text', 'mark', 'mine', 'theirs', 'error', 'bytes'];
         const said = parts.map((part) => [part, card.querySelector(`.${part}`).textContent]);
-        return { ...Object.fromEntries(said), photoWidth: card.querySelector('.photo').naturalWidth };
+        return {
+          ...Object.fromEntries(said),
+          photoWidth: card.querySelector('.photo:not([hidden])')?.naturalWidth ?? 0,
+        };
       }),
     );
   }
@@ -99,4 +128,5 @@ export class NotebookPage {
 }
 
 export const synced = (text) => ({ text, mark: 'Synced' });
+export const deleted = (text) => ({ text, mark: 'Deleted' });
 export const waiting = (text) => ({ text, mark: 'Waiting to sync' });

@@ -1,10 +1,11 @@
 // Draws the notes. Cards are updated in place, so focus and selection outlast a sync.
 
 import { find, say } from './dom.js';
-import { versionsOf } from './notes.js';
+import { keepingFocus } from './focus.js';
+import { failureOf, hasLostPhoto, versionsOf } from './notes.js';
 import { showPhoto } from './photos.js';
 
-/** @import { Note } from './notes.js' */
+/** @import { ShownNote as Note } from './deletions.js' */
 
 const list = find('#notes', HTMLUListElement);
 const template = find('li', HTMLLIElement, find('#card', HTMLTemplateElement).content);
@@ -14,9 +15,11 @@ const STATES = {
   synced: { mark: 'Synced', buttons: ['edit', 'remove'] },
   queued: { mark: 'Waiting to sync', buttons: ['edit', 'remove'] },
   running: { mark: 'Sending', buttons: ['edit', 'remove'] },
-  deleting: { mark: 'Waiting to delete', buttons: [] },
+  deleting: { mark: 'Waiting to delete', buttons: ['undo'] },
+  deleted: { mark: 'Deleted', buttons: ['dismiss', 'undo'] },
   conflict: { mark: 'Conflict', buttons: ['keepMine', 'keepTheirs'] },
-  failed: { mark: 'Not synced', buttons: ['retry', 'discard'] },
+  failed: { mark: 'Not synced', buttons: ['edit', 'discard', 'retry'] },
+  photoless: { mark: 'Not synced', buttons: ['edit', 'discard'] },
   undeleted: { mark: 'Not deleted', buttons: ['retry', 'undo'] },
 };
 
@@ -26,33 +29,47 @@ let drawn = new Map();
 /** The note on whose card an element is. @param {Element} element */
 export const noteAt = (element) => [...drawn.values()].find(({ card }) => card.contains(element))?.note;
 
-/**
- * @param {Note[]} notes
- * @param {string} account
- */
-export function drawNotes(notes, account) {
+/** A note with a temporary id is newer than any that the server has numbered. @param {Note} note */
+const rank = ({ id, writes }) => Number(id) || 2 ** 48 + (writes[0]?.position ?? 0);
+
+/** Draws them newest first. @param {Note[]} notes */
+export function drawNotes(notes) {
   const before = drawn;
   drawn = new Map();
-  for (const note of notes) {
+  for (const note of notes.toSorted((a, b) => rank(b) - rank(a))) {
     const key = note.temporaryId ?? note.id;
     drawn.set(key, { note, card: before.get(key)?.card ?? document.importNode(template, true) });
   }
-  for (const [key, { card }] of before) {
-    if (drawn.has(key)) continue;
-    URL.revokeObjectURL(find('.photo', HTMLImageElement, card).src);
-    card.remove();
-  }
-  [...drawn.values()].forEach(({ card, note }, place) => {
-    if (list.children[place] !== card) list.insertBefore(card, list.children[place] ?? null);
-    fill(card, note);
-    showPhoto(card, account, note.record.photo);
+  keepingFocus(() => {
+    for (const [key, { card }] of before) {
+      if (drawn.has(key)) continue;
+      URL.revokeObjectURL(find('.photo', HTMLImageElement, card).src);
+      card.remove();
+    }
+    [...drawn.values()].forEach(({ card }, place) => {
+      if (list.children[place] !== card) list.insertBefore(card, list.children[place] ?? null);
+    });
   });
+  for (const { card, note } of drawn.values()) {
+    fill(card, note);
+    showPhoto(card, hasLostPhoto(note) ? '' : note.record.photo);
+  }
 }
 
 /** @param {Note} note */
-function stateOf({ state, writes }) {
+function stateOf(note) {
+  const { state, writes, gone } = note;
+  if (gone) return 'deleted';
+  if (hasLostPhoto(note)) return 'photoless';
   if (state === 'conflict' || writes.at(-1)?.method !== 'DELETE') return state;
   return state === 'failed' ? 'undeleted' : 'deleting';
+}
+
+/** What the card of a note that is stuck says, by the class of each part. @param {Note} note */
+async function troubleOf(note) {
+  if (note.state === 'failed') return { error: await failureOf(note) };
+  const { mine, theirs } = await versionsOf(note);
+  return { mine: mine?.text ?? '(deleted)', theirs: theirs?.text ?? '(deleted)', error: '' };
 }
 
 /**
@@ -62,17 +79,15 @@ function stateOf({ state, writes }) {
 async function fill(card, note) {
   const state = stateOf(note);
   say(card, '.text', note.record.text);
-  if (state === 'conflict') {
-    // It fails if the conflict has been settled meanwhile, and then a newer view is on its way.
-    const versions = await versionsOf(note).catch(() => undefined);
-    if (!versions || noteAt(card) !== note) return;
-    say(card, '.mine', versions.mine?.text ?? '(deleted)');
-    say(card, '.theirs', versions.theirs?.text ?? '(deleted)');
-  }
+  const isStuck = !note.gone && ['failed', 'conflict'].includes(note.state);
+  // It fails if the write has been settled meanwhile, and then a newer view is on its way.
+  const parts = isStuck ? await troubleOf(note).catch(() => undefined) : { error: '' };
+  if (!parts || (isStuck && noteAt(card) !== note)) return;
   /** @type {{ mark: string, buttons: string[] }} */
   const { mark, buttons } = STATES[state];
-  card.dataset.state = state;
-  say(card, '.mark', mark);
-  say(card, '.error', note.writes.find((write) => write.state === 'failed')?.error);
-  for (const button of card.querySelectorAll('button')) button.hidden = !buttons.includes(button.value);
+  keepingFocus(() => {
+    card.dataset.state = state;
+    for (const [part, text] of Object.entries({ ...parts, mark })) say(card, `.${part}`, text);
+    for (const button of card.querySelectorAll('button')) button.hidden = !buttons.includes(button.value);
+  });
 }

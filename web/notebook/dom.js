@@ -35,17 +35,32 @@ export async function attempt(action, alert = find('#problem', HTMLElement)) {
 }
 
 /**
- * Handles a form one submission at a time, so a double click saves once.
- * @param {HTMLFormElement} form
- * @param {() => Promise<unknown>} action
+ * Handles the buttons inside an element. A button does nothing more until its action has ended.
+ * @param {string} selector
+ * @param {(button: HTMLButtonElement) => unknown} action
  * @param {HTMLElement} [alert]
  */
-export function onSubmit(form, action, alert) {
-  form.addEventListener('submit', async (event) => {
-    event.preventDefault();
-    if (form.hasAttribute('aria-busy')) return;
-    form.setAttribute('aria-busy', 'true');
-    await attempt(action, alert);
-    form.removeAttribute('aria-busy');
+export function onButton(selector, action, alert) {
+  find(selector, HTMLElement).addEventListener('click', async ({ target }) => {
+    if (!(target instanceof HTMLButtonElement) || target.hasAttribute('aria-busy')) return;
+    target.setAttribute('aria-busy', 'true');
+    await attempt(async () => action(target), alert);
+    target.removeAttribute('aria-busy');
   });
+}
+
+/**
+ * The second click of a double click, or a key that is held down, would press whichever button has taken the
+ * place of the first.
+ * @param {MouseEvent | KeyboardEvent} event
+ */
+function ignoreRepeat(event) {
+  const isRepeat = event instanceof KeyboardEvent ? event.repeat && event.key === 'Enter' : event.detail > 1;
+  if (!isRepeat || !(event.target instanceof HTMLButtonElement)) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+for (const type of /** @type {const} */ (['mousedown', 'click', 'keydown'])) {
+  addEventListener(type, ignoreRepeat, { capture: true });
 }

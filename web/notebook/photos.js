@@ -1,8 +1,8 @@
-// Shows a note's photo, from the outbox, the cache or the server, and how much of it has been uploaded.
+// Shows a note's photo, and how much of it has been uploaded.
 
 import { swManager } from '/outbox/outbox-client.js';
 import { find, say } from './dom.js';
-import { fetchToken } from './session.js';
+import { loadPhoto, unsentUpload } from './photo-store.js';
 
 swManager.onUploadProgress(({ id, sent, total }) => {
   const card = document.querySelector(`[data-photo="${id}"]`);
@@ -18,32 +18,25 @@ function showProgress(card, value, max) {
 /**
  * A photo that is out of reach is tried again at the next drawing.
  * @param {HTMLElement} card
- * @param {string} account
  */
-export async function showPhoto(card, account, id = '') {
-  if ((card.dataset.photo ?? '') === id) return;
-  card.dataset.photo = id;
-  // Until it is uploaded, a photo's id is that of its write.
-  const upload = await swManager.getRequest(id).catch(() => undefined);
-  const unsent = upload?.body instanceof Blob ? upload.body : undefined;
-  find('.upload', HTMLElement, card).hidden = !unsent;
-  if (unsent) showProgress(card, find('progress', HTMLProgressElement, card).value, unsent.size);
-
-  const photo = unsent ?? (id && (await download(id, account).catch(() => undefined)));
-  if (card.dataset.photo !== id) return;
+export async function showPhoto(card, id = '') {
   const image = find('.photo', HTMLImageElement, card);
-  URL.revokeObjectURL(image.src);
-  image.hidden = !photo;
-  if (photo) image.src = URL.createObjectURL(photo);
-  else delete card.dataset.photo;
+  const isNew = (card.dataset.photo ?? '') !== id;
+  if (!isNew && !(id && image.hidden)) return;
+  card.dataset.photo = id;
+  const [upload, photo] = id ? await Promise.all([unsentUpload(id), loadPhoto(id)]) : [];
+  if (card.dataset.photo !== id) return;
+
+  find('.upload', HTMLElement, card).hidden = !upload;
+  if (upload) showProgress(card, upload.uploaded ?? 0, upload.bodySize);
+  if (photo) {
+    URL.revokeObjectURL(image.src);
+    image.src = URL.createObjectURL(photo);
+  }
+  // When a photo gets the server's id, it is still the same picture.
+  if (photo || !id) image.hidden = !photo;
 }
 
-/** @type {(id: string, account: string) => Promise<Blob | undefined>} */
-async function download(id, account) {
-  const url = `/api/photos/${encodeURIComponent(id)}`;
-  const cache = await caches.open(`notebook-photos-${account}`);
-  if (!(await cache.match(url))) {
-    await cache.add(new Request(url, { headers: { Authorization: `Bearer ${await fetchToken(account)}` } }));
-  }
-  return (await cache.match(url))?.blob();
+export function showMissingPhotos() {
+  for (const card of document.querySelectorAll('li')) showPhoto(card, card.dataset.photo);
 }

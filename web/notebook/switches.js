@@ -1,26 +1,47 @@
 // The demo's switches. They act on the server, so the outbox meets real faults.
 
 import { swManager } from '/outbox/outbox-client.js';
-import { attempt, find } from './dom.js';
+import { attempt, find, say } from './dom.js';
+
+const POLL_MS = 2000;
 
 const form = find('#switches', HTMLFormElement);
 const boxes = [...form.querySelectorAll('input')];
 
-/** @param {RequestInit} [change] */
+/** @type {Promise<Record<string, unknown> | undefined>} */
+let latest = Promise.resolve(undefined);
+
+/**
+ * Requests go one at a time, and only the newest answer is shown, so an older one never flips a switch back.
+ * @param {RequestInit} [change]
+ */
 async function exchange(change) {
-  const response = await fetch('/demo/faults', change).catch(() => undefined);
-  const faults = response ? await response.json() : { offline: true };
-  for (const box of boxes) box.checked = faults[box.name] === true;
-  return response;
+  const request = latest
+    .then(() => fetch('/demo/faults', { ...change, signal: AbortSignal.timeout(10_000) }))
+    .then((response) => response.json())
+    .catch(() => undefined);
+  latest = request;
+  const faults = await request;
+  if (latest !== request) return;
+  for (const box of boxes) box.checked = faults?.[box.name] === true;
+  say(form, '#no-server', faults ? '' : 'The server cannot be reached, so these switches do nothing.');
 }
 
-form.addEventListener('change', () =>
-  attempt(async () => {
-    const body = JSON.stringify(Object.fromEntries(boxes.map(({ name, checked }) => [name, checked])));
-    if (!(await exchange({ method: 'PUT', body }))) throw new Error('The server is not running.');
-    // The browser sees no change of network, so the page says that it is worth trying now.
-    await swManager.flushQueue();
-  }),
-);
+for (const box of boxes) {
+  box.addEventListener('change', () =>
+    attempt(async () => {
+      await exchange({ method: 'PATCH', body: JSON.stringify({ [box.name]: box.checked }) });
+      // The browser sees no change of network, so the page says that it is worth trying now.
+      await swManager.flushQueue();
+    }),
+  );
+}
 
-exchange();
+// Another tab may flip a switch, and a restart of the server turns them all off.
+async function poll() {
+  if (!document.hidden) await exchange();
+  setTimeout(poll, POLL_MS);
+}
+
+document.addEventListener('visibilitychange', () => document.hidden || exchange());
+poll();

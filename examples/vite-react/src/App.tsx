@@ -1,4 +1,5 @@
 import { useMutation } from '@tanstack/react-query';
+import { useRef } from 'react';
 import { SyncQueueIndicator, useCollection, useSyncStatus } from 'wasm-outbox/react';
 import { addTodo, type Todo } from './todos.ts';
 
@@ -7,13 +8,24 @@ export function App({ ready }: { ready: Promise<void> }) {
   const { records } = useCollection<Todo>('/api/todos');
   // On a first visit, a write is protected only once the worker has the page.
   const add = useMutation({ mutationFn: (title: string) => ready.then(() => addTodo(title)) });
+  const input = useRef<HTMLInputElement>(null);
+
+  // The field is emptied at once, so a double click adds one to-do, and what is typed next is kept.
+  function submit(event: { preventDefault(): void }) {
+    event.preventDefault();
+    if (!input.current) return;
+    const title = input.current.value.trim();
+    input.current.value = '';
+    input.current.focus();
+    if (title) add.mutate(title);
+  }
 
   return (
     <main>
       <title>{totalQueued > 0 ? `To-dos (${totalQueued} unsent)` : 'To-dos'}</title>
       <h1>To-dos</h1>
-      <form action={(form) => add.mutate(String(form.get('title')))}>
-        <input name="title" aria-label="New to-do" required />
+      <form onSubmit={submit}>
+        <input ref={input} aria-label="New to-do" />
         <button type="submit">Add</button>
       </form>
       {add.isError && (

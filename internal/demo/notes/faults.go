@@ -1,6 +1,7 @@
 package notes
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -23,7 +24,7 @@ const (
 
 var allFaults = []fault{dropBefore, dropAfter, errorBefore, errorAfter, unavailable}
 
-// switches are the body of /demo/faults. A PUT replaces them all.
+// switches are the body of /demo/faults. A PUT replaces them all, and a PATCH sets only those that it names.
 type switches struct {
 	// Offline drops every connection to the API.
 	Offline bool `json:"offline"`
@@ -40,6 +41,9 @@ type switches struct {
 	Writes  int `json:"writes"`
 	Spoiled int `json:"spoiled"`
 }
+
+// flips are the body of a PATCH.
+type flips struct{ Offline, Failing, Expired *bool }
 
 func (s switches) check() error {
 	for _, f := range s.Next {
@@ -70,6 +74,16 @@ func (in *injector) set(to switches) {
 	defer in.mu.Unlock()
 	to.Writes, to.Spoiled = 0, 0
 	in.switches, in.random = to, rand.New(rand.NewPCG(to.Seed, 0))
+}
+
+// flip sets the switches that are given. The others, and the counts, stay as they are.
+func (in *injector) flip(to flips) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := &in.switches
+	s.Offline = *cmp.Or(to.Offline, &s.Offline)
+	s.Failing = *cmp.Or(to.Failing, &s.Failing)
+	s.Expired = *cmp.Or(to.Expired, &s.Expired)
 }
 
 // draw gives the next write's fault.
@@ -144,6 +158,18 @@ func (s *Server) setFaults(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		s.faults.set(to)
 		if to.Expired {
+			err = s.expireTokens()
+		}
+	}
+	respond(w, jsonAnswer(http.StatusOK, s.faults.current()), err)
+}
+
+func (s *Server) flipFaults(w http.ResponseWriter, r *http.Request) {
+	var to flips
+	err := readJSON(w, r, &to)
+	if err == nil {
+		s.faults.flip(to)
+		if to.Expired != nil && *to.Expired {
 			err = s.expireTokens()
 		}
 	}

@@ -55,3 +55,14 @@ func TestWrongSwitchesAreRefused(t *testing.T) {
 	c.want(400, "PUT /demo/faults", `{"share":20}`)
 	c.want(201, "POST /api/notes", milk)
 }
+
+func TestAPatchLeavesTheOtherSwitches(t *testing.T) {
+	c := start(t)
+	c.want(200, "PUT /demo/faults", `{"offline":true,"failing":true,"next":["503"]}`)
+	got := decode[switches](t, c.want(200, "PATCH /demo/faults", `{"offline":false}`))
+	if got.Offline || !got.Failing || got.Expired || len(got.Next) != 1 {
+		t.Errorf("the switches are %+v", got)
+	}
+	c.want(200, "PATCH /demo/faults", `{"expired":true}`)
+	c.want(401, "GET /api/notes", "")
+}

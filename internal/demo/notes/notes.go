@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 )
 
 // content is the part of a note that its author writes.
@@ -113,7 +114,7 @@ func (c call) content() (content, error) {
 	if err := parse(c.body, &given); err != nil {
 		return given, err
 	}
-	if given.Text == "" && given.Photo == "" {
+	if strings.TrimSpace(given.Text) == "" && given.Photo == "" {
 		return given, refusal(http.StatusUnprocessableEntity, "a note needs a text or a photo")
 	}
 	return given, nil

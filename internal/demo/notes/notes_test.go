@@ -2,6 +2,7 @@ package notes
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 )
@@ -25,6 +26,7 @@ func TestBadWritesAreRefusedAndChangeNothing(t *testing.T) {
 	c.want(400, "POST /api/notes", `milk`)
 	c.want(400, "POST /api/notes", `{"text":"a","links":["a-temporary-id"]}`)
 	c.want(422, "POST /api/notes", `{}`)
+	c.want(422, "POST /api/notes", `{"text":" \n"}`)
 	c.want(413, "POST /api/notes", strings.Repeat(" ", maxBodyBytes+1))
 	c.want(404, "PUT /api/notes/1", milk)
 	c.want(404, "DELETE /api/notes/a-temporary-id", "")
@@ -69,4 +71,28 @@ func TestTheFeedGivesEveryChangeOnceInOrder(t *testing.T) {
 	if others := after(c.as("work"), ""); len(others.Changes) != 0 {
 		t.Errorf("the other account sees %+v", others)
 	}
+}
+
+func TestAPhotoGoesWithTheLastNoteThatHasIt(t *testing.T) {
+	c := start(t)
+	upload := func() string {
+		return path.Base(c.want(201, "POST /api/photos", "", "Tus-Resumable: 1.0.0", "Upload-Length: 0").header.Get("Location"))
+	}
+	shared, replaced := upload(), upload()
+	for _, photo := range []string{shared, shared, replaced} {
+		c.want(201, "POST /api/notes", `{"photo":"`+photo+`"}`)
+	}
+	work := c.as("work")
+	work.want(201, "POST /api/notes", `{"photo":"../home/`+shared+`"}`)
+	work.want(200, "DELETE /api/notes/1", "")
+
+	c.want(200, "DELETE /api/notes/1", "")
+	c.want(412, "DELETE /api/notes/2", "", `If-Match: "9"`)
+	c.want(200, "PUT /api/notes/2", `{"text":"edited","photo":"`+shared+`"}`)
+	c.want(204, "DELETE /api/unused-photos/"+shared, "")
+	c.want(200, "GET /api/photos/"+shared, "")
+	c.want(200, "DELETE /api/notes/2", "")
+	c.want(404, "GET /api/photos/"+shared, "")
+	c.want(200, "PUT /api/notes/3", milk)
+	c.want(404, "GET /api/photos/"+replaced, "")
 }

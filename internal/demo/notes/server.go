@@ -1,5 +1,5 @@
-// Package notes is the demo's server: a notes API that does what docs/server.md asks of a server.
-// The part to copy is idempotency.go.
+// Package notes is the demo's server: a notes API that does what docs/guides/your-server.md asks of a
+// server. The part to copy is idempotency.go.
 package notes
 
 import (
@@ -35,7 +35,8 @@ type Server struct {
 
 // Open starts a server on the data in dir, which it makes if need be.
 func Open(dir string, tokenLifetime time.Duration) (*Server, error) {
-	photos, err := photoHandler(filepath.Join(dir, "photos"))
+	photos := photoStore(filepath.Join(dir, "photos"))
+	uploads, err := photos.handler()
 	if err != nil {
 		return nil, err
 	}
@@ -50,10 +51,11 @@ func Open(dir string, tokenLifetime time.Duration) (*Server, error) {
 	private.Handle("GET /api/notes/{id}", s.reading(getNote))
 	private.Handle("GET /api/changes", s.reading(listChanges))
 	private.Handle("POST /api/notes", s.once(createNote))
-	private.Handle("PUT /api/notes/{id}", s.once(replaceNote))
-	private.Handle("DELETE /api/notes/{id}", s.once(deleteNote))
-	private.Handle(photosPath, photos)
-	private.Handle(photosPath+"/", photos)
+	private.Handle("PUT /api/notes/{id}", s.once(photos.removingUnused(replaceNote)))
+	private.Handle("DELETE /api/notes/{id}", s.once(photos.removingUnused(deleteNote)))
+	private.Handle("DELETE /api/unused-photos/{id}", s.once(photos.release))
+	private.Handle(photosPath, uploads)
+	private.Handle(photosPath+"/", uploads)
 
 	api := http.NewServeMux()
 	api.HandleFunc("POST /api/auth/token", s.issueToken)
@@ -63,6 +65,7 @@ func Open(dir string, tokenLifetime time.Duration) (*Server, error) {
 	all.Handle("/api/", s.faults.dropWhileOffline(api))
 	all.HandleFunc("GET /demo/faults", s.showFaults)
 	all.HandleFunc("PUT /demo/faults", s.setFaults)
+	all.HandleFunc("PATCH /demo/faults", s.flipFaults)
 
 	s.Handler = echoKey(allowLoopbackOrigins(all))
 	return s, nil

@@ -7,12 +7,18 @@ const SHELL_FILES = [
   '/',
   '/notebook/app.js',
   '/notebook/cards.js',
+  '/notebook/composer.js',
+  '/notebook/deletions.js',
   '/notebook/dom.js',
+  '/notebook/editor.js',
+  '/notebook/focus.js',
   '/notebook/icon.svg',
   '/notebook/manifest.json',
   '/notebook/notes.js',
+  '/notebook/photo-store.js',
   '/notebook/photos.js',
   '/notebook/session.js',
+  '/notebook/sign-out.js',
   '/notebook/style.css',
   '/notebook/switches.js',
   '/outbox/outbox-client.js',
@@ -29,8 +35,9 @@ worker.addEventListener('activate', () => indexedDB.deleteDatabase('notebook'));
 
 worker.addEventListener('fetch', (event) => {
   const { origin, pathname } = new URL(event.request.url);
-  if (event.request.method === 'GET' && origin === location.origin && SHELL_FILES.includes(pathname)) {
-    event.respondWith(freshOrCached(pathname));
+  const path = pathname === '/index.html' ? '/' : pathname;
+  if (event.request.method === 'GET' && origin === location.origin && SHELL_FILES.includes(path)) {
+    event.respondWith(freshOrCached(path));
   }
 });
 
