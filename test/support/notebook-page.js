@@ -31,7 +31,8 @@ export class NotebookPage {
 
   /** Not by the mouse, which misses when a sync moves the page under it. */
   async click(selector) {
-    await (await this.page.waitForSelector(selector, { visible: true })).evaluate((element) => element.click());
+    const ready = await this.page.waitForSelector(`${selector}:not([aria-busy])`, { visible: true });
+    await ready.evaluate((element) => element.click());
   }
 
   async signIn(account) {

@@ -52,9 +52,13 @@ async function choosePhoto(into) {
   const file = picker.files?.[0];
   picker.value = ''; // The same file can then be chosen again.
   if (!file) return;
-  await checkPhoto(file);
   into.photo = file;
   draw();
+  await checkPhoto(file).catch((error) => {
+    if (into.photo === file) into.photo = undefined;
+    draw();
+    throw error;
+  });
 }
 
 /** The form is emptied at once, so whatever is typed next belongs to the next note. @param {Draft} from */
@@ -65,7 +69,10 @@ async function save(from) {
   if (!text.trim() && !photo) throw new Error('Write something or add a photo first.');
   Object.assign(from, { text: '', photo: undefined });
   draw();
-  const saved = saving.then(() => create(text, photo));
+  const saved = saving.then(async () => {
+    if (photo) await checkPhoto(photo); // Save may come before the first check has ended.
+    await create(text, photo);
+  });
   saving = saved.catch(() => {
     Object.assign(from, { text: [text, from.text].filter(Boolean).join('\n'), photo: from.photo ?? photo });
     draw();
