@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { followTutorial } from '../docs/tutorial.js';
 import { Profile } from '../support/browser.js';
 import { checkout, openPage } from '../support/client-page.js';
 import { copySources, pack, run, startVite, tempFolder, withoutGo, writeFiles } from '../support/package.js';
@@ -134,6 +135,8 @@ test('the tarball, with no Go, in a new Vite app', async (t) => {
       [['/api/notes', 'Hello']],
     );
   });
+
+  await t.test('follows the tutorial', (t) => followTutorial(t, profile, app));
 
   await writeFiles(app, {
     'index.html': PAGE,
