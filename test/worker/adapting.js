@@ -115,6 +115,14 @@ topic('Adapting', () => {
     assert.equal((await until(() => site.effects[0])).headers.authorization, renewed);
   });
 
+  inChromium('what watch has read with no token is given to a plain read', async (t) => {
+    const { site, tab } = await start(t, { route: { collections: ['notes'] }, signIn: null });
+    site.rule = () => ({ json: [{ id: 1 }] });
+    await tab.tell('READ_COLLECTION', { url: '/api/notes', fresh: true });
+    site.down = true;
+    assert.deepEqual(await get(tab, '/api/notes'), [{ id: 1 }]);
+  });
+
   inChromium("a read with a public key is shown none of the user's work, and leaves it kept", async (t) => {
     const { site, tab } = await start(t, { route: { collections: ['notes'] }, signIn: null });
     const ann = as(jwt({ sub: 'ann' }));

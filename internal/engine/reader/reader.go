@@ -87,7 +87,8 @@ type read struct {
 	at         collection.Address
 	route      *config.Route
 	owner      int64
-	authorized bool
+	authorized bool // it may be given what was read with a token
+	withToken  bool // its own request has one
 	stamp      int64
 	ageMs      int64
 	// fetch is nil if the server is not to be asked.
@@ -119,7 +120,7 @@ func (r *Reader) Read(in host.Read) {
 	}
 	q := &read{
 		url: in.URL, at: at, route: route, owner: owner, authorized: in.Authorization != "",
-		stamp: r.kept.Stamp(in.Tick), ageMs: in.AgeMs, fetch: in.Caller.Fetch,
+		withToken: in.Authorization != "", stamp: r.kept.Stamp(in.Tick), ageMs: in.AgeMs, fetch: in.Caller.Fetch,
 	}
 	if q.at.Def == nil || owner == queue.Nobody || !byToken && late {
 		in.Caller.PassOn()
@@ -243,7 +244,7 @@ func (r *Reader) keep(q *read, answer *host.Answer) *kept.Entry {
 	case answer.Body == nil || !strings.Contains(strings.ToLower(answer.Headers.Get("content-type")), "json"):
 		r.warn(q.url, errors.New("it is not JSON"))
 	case answer.Body.Size() <= maxViewBytes:
-		return r.kept.Put(q.owner, q.url, q.at, q.stamp, q.authorized, answer)
+		return r.kept.Put(q.owner, q.url, q.at, q.stamp, q.withToken, answer)
 	}
 	return nil
 }

@@ -29,6 +29,7 @@ func (r *Reader) Watch(url string, fresh bool, listed func(*queue.Write) *jsonte
 				if switched() {
 					answer = &host.Answer{Failure: host.NetworkFailure}
 				}
+				q.withToken = answer.Request.Headers.Get("authorization") != ""
 				problem = retry.Judge(route, answer, r.needs.Loop.Now()).Problem
 				done(answer)
 			})
