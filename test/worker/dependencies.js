@@ -202,7 +202,7 @@ topic('Dependencies and temporary ids', () => {
     ]) {
       site.answer(422);
       await tab.reaches(await tab.enqueue('PUT', '/api/notes/1', 'stale'), { state: 'failed' });
-      await tab.write(method, '/api/notes/1', 'newer');
+      await tab.write(method, '/api/notes/1', method === 'DELETE' ? undefined : 'newer');
       await tab.tell('FLUSH_QUEUE');
       assert.equal((await tab.list()).length, left, method);
     }

@@ -63,5 +63,7 @@ export async function withBody({ write, asText }: HookInput, bytes: Bytes | Arra
   const body = await shownBody(bytes, type, asText);
   // A Blob puts its type in lower case, and a multipart boundary then no longer matches the bytes.
   if (body instanceof Blob) Object.defineProperty(body, 'type', { value: type });
-  return { ...write, body, formData: () => new Response(body, { headers: { 'content-type': type } }).formData() };
+  const formData = () => new Response(body, { headers: { 'content-type': type } }).formData();
+  // A write with an enumerable function could not be posted to a page, or stored.
+  return Object.defineProperty({ ...write, body, formData }, 'formData', { enumerable: false });
 }
