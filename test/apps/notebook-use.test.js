@@ -32,8 +32,8 @@ async function file(name, content) {
 const serverHasPhotos = (count) =>
   until(async () => (await readdir(join(server.data, 'photos/home'))).length === 2 * count);
 
-/** Two clicks on one spot, with the page given time to change between them. A slow machine cannot split them. */
-async function doubleClick(selector, between = () => {}) {
+/** Two clicks on one spot, with time for the page to change between them. Gives what the second met. */
+async function doubleClick(selector, between) {
   const spot = await page.$eval(selector, (button) => {
     button.scrollIntoView({ block: 'center' });
     button.focus();
@@ -42,9 +42,11 @@ async function doubleClick(selector, between = () => {}) {
     return [x + width / 2, y + height / 2];
   });
   await between();
-  await page.evaluate((spot) => {
+  return page.evaluate((spot) => {
     const click = new MouseEvent('click', { bubbles: true, cancelable: true, detail: 2 });
-    document.elementFromPoint(...spot).dispatchEvent(click);
+    const button = document.elementFromPoint(...spot);
+    button.dispatchEvent(click);
+    return { button: button.value, acted: button.hasAttribute('aria-busy') };
   }, spot);
 }
 
@@ -77,7 +79,8 @@ story('a button that is pressed twice acts once, a delete can be undone, and the
   await app.shows(synced('tea'), synced('milk'));
   assert.equal(await app.text('#new-text'), 'ja');
 
-  await doubleClick(topButton('remove'), () => app.shows(deleted('tea'), synced('milk')));
+  const second = await doubleClick(topButton('remove'), () => app.shows(deleted('tea'), synced('milk')));
+  assert.deepEqual(second, { button: 'undo', acted: false });
   assert.deepEqual(await texts(), ['milk']);
   await hasFocus(topButton('undo'));
   await page.keyboard.press('Enter');

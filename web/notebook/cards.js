@@ -36,7 +36,7 @@ const rank = ({ id, writes }) => Number(id) || 2 ** 48 + (writes[0]?.position ??
 export function drawNotes(notes) {
   const before = drawn;
   drawn = new Map();
-  for (const note of notes.toSorted((a, b) => rank(b) - rank(a))) {
+  for (const note of [...notes].sort((a, b) => rank(b) - rank(a))) {
     const key = note.temporaryId ?? note.id;
     drawn.set(key, { note, card: before.get(key)?.card ?? document.importNode(template, true) });
   }

@@ -13,12 +13,12 @@ export const closeSignOutWarning = () => dialog.close();
 async function warnings() {
   const found = await fetchToken(currentAccount()).then(
     () => [],
-    () => ['The server is not available. You cannot sign in again, or see your notes, until it is back.'],
+    () => ['You cannot sign in again until the server is back.'],
   );
   await whenSaved();
   const { totalQueued } = await swManager.getStatus();
   const changes = totalQueued === 1 ? '1 unsent change stays' : `${totalQueued} unsent changes stay`;
-  return totalQueued > 0 ? [...found, `${changes} on this device until you sign in again.`] : found;
+  return totalQueued > 0 ? [...found, `${changes} on this device until your next sign-in.`] : found;
 }
 
 async function signOut() {
