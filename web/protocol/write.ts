@@ -73,6 +73,8 @@ export interface ListedWrite extends WriteSummary {
   maybeApplied: boolean;
   /** Ids of the undelivered writes that it needs. */
   dependsOn: string[];
+  /** It is to a record of a collection, so `getConflict` works for it. */
+  inCollection: boolean;
   lane: string;
   bodySize: number;
   nextAttemptAt?: number;

@@ -55,7 +55,7 @@ func Listed(w *queue.Write, nextAttemptAt int64) *jsontext.Object {
 		Int("timestamp", w.Created).Int("retries", w.Retries).Str("state", w.State.String()).
 		OptStr("reason", w.Details().Reason).OptStr("error", w.Details().Error).Bool("maybeApplied", w.MaybeApplied).
 		Raw("dependsOn", jsontext.List(parents)).Str("lane", w.Lane).Int("bodySize", w.Size()).OptInt("nextAttemptAt", nextAttemptAt).
-		OptInt("uploaded", w.Confirmed())
+		OptInt("uploaded", w.Confirmed()).Bool("inCollection", w.Role != queue.Plain)
 }
 
 // maxHookText is the largest body that a hook is given as text.
