@@ -17,6 +17,19 @@ function find(selector) {
   return roots.map((root) => root?.querySelector(selector.slice(3))).find(Boolean);
 }
 
+/** Runs in the page. Gives an element's box, if it is shown and stays where it is for three frames. */
+async function boxOnceStill(element) {
+  element?.scrollIntoViewIfNeeded();
+  const box = element?.getBoundingClientRect();
+  // A hidden page has no frames.
+  const nextFrame = () => new Promise((resolve) => (document.hidden ? setTimeout : requestAnimationFrame)(resolve));
+  for (let frames = 0; box?.width && frames < 3; frames++) {
+    await nextFrame();
+    if (JSON.stringify(element.getBoundingClientRect()) !== JSON.stringify(box)) return null;
+  }
+  return box?.width ? box : null;
+}
+
 /** Runs in the page. */
 function reportErrors(post) {
   addEventListener('error', ({ message }) => post({ event: 'pageerror', value: { message } }));
@@ -30,13 +43,15 @@ export class WebKitPage extends EventEmitter {
   #closed = false;
 
   keyboard = {
-    press: (key) => this.#input('keyup', 'press', KEY_NAMES[key] ?? key),
+    down: (key) => this.#input('keydown', ['key', KEY_NAMES[key] ?? key, true]),
+    up: (key) => this.#input('keyup', ['key', KEY_NAMES[key] ?? key, false]),
+    press: (key) => this.#input('keyup', ...[true, false].map((down) => ['key', KEY_NAMES[key] ?? key, down])),
     type: async (text) => {
       for (const key of text) await this.keyboard.press(key);
     },
   };
 
-  mouse = { click: (x, y) => this.#input('pointerup', 'click', x, y) };
+  mouse = { click: (x, y) => this.#input('pointerup', ['click', x, y]) };
 
   constructor(browser, driver) {
     super();
@@ -152,10 +167,9 @@ export class WebKitPage extends EventEmitter {
   }
 
   async click(selector, { count = 1, offset } = {}) {
-    const { x, y, width, height } = await this.$eval(selector, (element) => {
-      element.scrollIntoViewIfNeeded();
-      return element.getBoundingClientRect();
-    });
+    const isStill = () => this.$eval(selector, boxOnceStill);
+    isStill.toString = () => `${selector} is shown, and has stopped moving`;
+    const { x, y, width, height } = await until(isStill);
     for (let i = 0; i < count; i++) await this.mouse.click(x + (offset?.x ?? width / 2), y + (offset?.y ?? height / 2));
   }
 
@@ -179,13 +193,13 @@ export class WebKitPage extends EventEmitter {
   }
 
   /** Sends a key press or a click, and resolves once the page has had the event that ends it. */
-  async #input(lastEvent, ...command) {
+  async #input(lastEvent, ...commands) {
     await this.evaluate((type) => {
       window.inputEnded = new Promise((resolve) =>
         addEventListener(type, () => resolve(), { capture: true, once: true }),
       );
     }, lastEvent);
-    this.#driver.send(...command);
+    for (const command of commands) this.#driver.send(...command);
     await this.evaluate(() => window.inputEnded);
   }
 }

@@ -99,11 +99,11 @@ class Tab:
     def choose_files(self, paths: list[str]) -> None:
         self.files = paths
 
-    def press(self, key: str) -> None:
+    def key(self, key: str, down: bool) -> None:
+        """A key that goes down again before it has come up is repeating."""
         keyval = Gdk.unicode_to_keyval(ord(key)) if len(key) == 1 else Gdk.keyval_from_name(key)
         keyboard = Gdk.Display.get_default().get_default_seat().get_keyboard()
-        for kind in Gdk.EventType.KEY_PRESS, Gdk.EventType.KEY_RELEASE:
-            self._input(kind, keyboard, keyval=keyval)
+        self._input(Gdk.EventType.KEY_PRESS if down else Gdk.EventType.KEY_RELEASE, keyboard, keyval=keyval)
 
     def click(self, x: float, y: float) -> None:
         pointer = Gdk.Display.get_default().get_default_seat().get_pointer()
