@@ -18,8 +18,8 @@ var budgets = []struct {
 	{modulePath, 960_000},
 	{"dist/outbox-sw.js", 15_000},
 	{"dist/outbox-presets.js", 12_000},
-	{"dist/outbox-client.js", 5_000},
-	{"dist/outbox-element.js", 6_000},
+	{"dist/outbox-client.js", 6_500},
+	{"dist/outbox-element.js", 14_000},
 }
 
 func reportSizes() error {

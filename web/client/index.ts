@@ -24,6 +24,7 @@ import type {
 import { ask, connect } from './connection.js';
 import { consume, dropReadOutcomes } from './consume.js';
 import { getStatus, on, onStatus, onTokenNeeded, receive, type TokenHandler, type Unsubscribe } from './events.js';
+import { exportRequests } from './export.js';
 import { takeControl } from './register.js';
 import { protectSlices } from './slices.js';
 import { startWaking, wake } from './wake.js';
@@ -52,7 +53,10 @@ export interface SwManager {
   retryRequest(id: string, correction?: Correction): Promise<void>;
   /** Says that an `unconfirmed` write has arrived. Writes that hold its temporary id need the server's. */
   confirmRequest(id: string, found?: { serverId?: ServerId }): Promise<void>;
-  discardRequest(id: string): Promise<void>;
+  /** The writes that need it fail, unless `withDependants` discards them too. */
+  discardRequest(id: string, options?: { withDependants?: boolean }): Promise<void>;
+  /** Every undelivered write of the account as a HAR file, with bodies and without credentials. */
+  exportRequests(): Promise<File>;
   /** Gives the answer of a collection's list or record, now and on every change, with each record's state. */
   watch<T = JsonRecord>(url: string | URL, listener: (view: CollectionView<T>) => void): Unsubscribe;
   /** The versions of the record that a failed or conflicting write is to. */
@@ -115,7 +119,7 @@ export const swManager: SwManager = {
   getRequest: async (id) => (await ask('GET_REQUEST', { id })).request,
   retryRequest: async (id, correction) => void (await ask('RETRY_REQUEST', withAbsoluteUrl({ ...correction, id }))),
   confirmRequest: async (id, found) => void (await ask('CONFIRM_REQUEST', { ...found, id })),
-  discardRequest: async (id) => void (await ask('DISCARD_REQUEST', { id })),
+  discardRequest: async (id, options) => void (await ask('DISCARD_REQUEST', { ...options, id })),
   async getConflict<T>(id: string) {
     const { type: _, ...conflict } = await ask('GET_CONFLICT', { id });
     return conflict as Conflict<T>;
@@ -126,6 +130,7 @@ export const swManager: SwManager = {
   setSettings: async (settings) => void (await ask('SET_SETTINGS', settings)),
   getStats: () => ask('GET_STATS'),
   persist: async () => !!(await navigator.storage?.persist?.()),
+  exportRequests,
   getStatus,
   wake,
   watch,
