@@ -18,7 +18,8 @@ function App() {
     null,
     createElement('output', null, JSON.stringify(counts)),
     createElement('button', { type: 'button', onClick: flushQueue }, 'Flush'),
-    createElement(SyncQueueIndicator, { className: 'mine', strings: { sync: 'Send now' } }),
+    createElement(SyncQueueIndicator, { className: 'mine', inline: true, strings: { sync: 'Send now' } }),
+    createElement(SyncQueueIndicator, { inline: false }),
   );
 }
 
@@ -54,7 +55,7 @@ const reaches = (page, wanted) =>
   });
 
 test('every entry is harmless on a server', async () => {
-  assert.match(html, /totalQueued&quot;:0.*<sync-queue-indicator class="mine">/);
+  assert.match(html, /totalQueued&quot;:0.*<sync-queue-indicator class="mine" inline="">.*<sync-queue-indicator>/);
   assert.equal(typeof start, 'function');
   swManager.onStatus(assert.fail)();
   swManager.consume(assert.fail)();

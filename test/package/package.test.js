@@ -16,7 +16,7 @@ const read = (...path) => readFile(join(...path), 'utf8');
 const copyCommand = (app, ...args) => run(app, [process.execPath, join(checkout, 'bin/wasm-outbox.js'), ...args]);
 const runModule = (app, script) => run(app, [process.execPath, '--input-type=module', '-e', script]);
 
-const PAGE = `<!doctype html><sync-queue-indicator></sync-queue-indicator><script type="module" src="/main.js"></script>`;
+const PAGE = `<!doctype html><sync-queue-indicator inline></sync-queue-indicator><script type="module" src="/main.js"></script>`;
 const PAGE_LINES = `
   await swManager.setToken('T1');
   window.response = await fetch('/api/notes', { method: 'POST', body: 'Hello' });`;

@@ -1,32 +1,42 @@
 /** Defines `<sync-queue-indicator>`, which shows what waits in the outbox and lets the user act on it. */
 
-import { type ListedWrite, type QueueStatus, swManager, type Unsubscribe } from '../client/index.js';
+import { type QueueStatus, swManager, type Unsubscribe } from '../client/index.js';
+import { Contents } from './contents.js';
+import { download } from './dom.js';
+import { FIRST_PAGE, readPage } from './pages.js';
+import { retryAll } from './retry.js';
 import { defaultStrings, type IndicatorStrings } from './strings.js';
 import { type Model, View } from './view.js';
 
+export type { WriteSubject } from './subject.js';
 export type { IndicatorStrings };
 export { defaultStrings };
 
 const TAG = 'sync-queue-indicator';
-const MOST_ROWS = 8;
-/** What needs the user comes first, however many writes are ahead of it. */
-const LISTED_STATES = ['conflict', 'failed', 'running', 'queued', 'blocked'] as const;
 
 // A server has no HTMLElement, and never makes an instance.
 const Base = globalThis.HTMLElement ?? Object;
 
+const emptyModel = (): Model => ({ page: FIRST_PAGE, entries: [], contents: new Contents() });
+
 export class SyncQueueIndicatorElement extends Base {
-  readonly #model: Model = { writes: [] };
+  static observedAttributes = ['inline', 'open'];
+
+  #model = emptyModel();
   readonly #view = new View(this.attachShadow({ mode: 'open' }), {
+    act: (call) => this.#act(call),
     sync: () => this.#act(swManager.flushQueue()),
-    retry: (id) => this.#act(swManager.retryRequest(id)),
-    discard: (id) => this.#act(swManager.discardRequest(id)),
-    markArrived: (id) => this.#act(swManager.confirmRequest(id)),
-    toggleList: () => this.#loadList(),
+    retryAll: () => this.#runLong(() => this.#retryAll()),
+    save: () => this.#runLong(() => this.#save()),
+    turnTo: (page) => this.#loadList(page),
+    toggleList: () => this.attributeChangedCallback(),
   });
   #strings = defaultStrings;
   #subscriptions: Unsubscribe[] = [];
+  #busy = false;
   #loading = false;
+  /** The listing that is due next, and the page that the user has asked for, if any. */
+  #due?: { page?: number };
 
   constructor() {
     super();
@@ -47,12 +57,14 @@ export class SyncQueueIndicatorElement extends Base {
   }
 
   connectedCallback(): void {
-    const endUpload = ({ id }: { id: string }) => id === this.#model.upload?.id && this.#update({ upload: undefined });
     this.#subscriptions = [
       swManager.onStatus((status) => this.#showStatus(status)),
-      swManager.onUploadProgress((upload) => this.#update({ upload: upload.sent < upload.total ? upload : undefined })),
-      swManager.onRequestSynced(endUpload),
-      swManager.onRequestSyncFailed((failure) => failure.willRetry || endUpload(failure)),
+      // A write that is retried and fails again at once may leave the status as it was.
+      swManager.onRequestSyncFailed(({ id, willRetry }) => {
+        if (willRetry) return;
+        this.#model.contents.forget(id);
+        this.#loadList();
+      }),
     ];
     this.#act(swManager.getStatus());
   }
@@ -61,44 +73,77 @@ export class SyncQueueIndicatorElement extends Base {
     for (const unsubscribe of this.#subscriptions) unsubscribe();
   }
 
+  attributeChangedCallback(): void {
+    this.#update({});
+    this.#loadList();
+  }
+
   #update(change: Partial<Model>): void {
     Object.assign(this.#model, change);
     if (this.isConnected) this.setAttribute('state', this.#view.draw(this.#model, this.#strings));
   }
 
-  #act(call: Promise<unknown>): void {
-    this.#update({ error: undefined });
-    call.catch((error: Error) => this.#update({ error: error.message }));
+  async #act(call: Promise<unknown>): Promise<void> {
+    this.#update({ error: undefined, ...(!this.#busy && { notice: undefined }) });
+    await call.catch((error: Error) => this.#update({ error: error.message }));
+  }
+
+  /** Runs one long action at a time. It resolves to what the user is to be told. */
+  async #runLong(action: () => Promise<Model['notice']>): Promise<void> {
+    if (this.#busy) return;
+    const model = this.#model;
+    this.#busy = true;
+    this.#update({ error: undefined, notice: (strings) => strings.working });
+    const result = await action().then(
+      (notice) => ({ notice }),
+      (error: Error) => ({ notice: undefined, error: error.message }),
+    );
+    this.#busy = false;
+    if (model === this.#model) this.#update(result);
+  }
+
+  async #retryAll(): Promise<Model['notice']> {
+    const model = this.#model;
+    const skipped = await retryAll(() => model === this.#model);
+    return skipped > 0 ? (strings) => strings.notRetried(skipped) : undefined;
+  }
+
+  async #save(): Promise<Model['notice']> {
+    const file = await swManager.exportRequests();
+    download(file);
+    return (strings) => strings.saved(file.name);
   }
 
   #showStatus(status: QueueStatus): void {
     // Nothing of one account stays on screen for the next.
-    const fresh = status.account !== this.#model.status?.account || status.totalQueued === 0;
-    this.#update({ status, ...(fresh && { writes: [], upload: undefined, error: undefined }) });
+    if (status.account !== this.#model.status?.account || status.totalQueued === 0) this.#model = emptyModel();
+    this.#update({ status });
     this.#loadList();
   }
 
-  /** One listing at a time, and another if the status changed meanwhile. */
-  async #loadList(): Promise<void> {
-    const { status } = this.#model;
-    if (this.#loading || !status || !this.#view.listIsOpen) return;
+  /** One listing at a time, and one more for all that has happened meanwhile. */
+  async #loadList(page = this.#due?.page): Promise<void> {
+    this.#due = { page };
+    if (this.#loading) return;
     this.#loading = true;
-    try {
-      const writes = await listWrites(status);
-      if (status.account === this.#model.status?.account) this.#update({ writes });
-    } catch (error) {
-      this.#update({ error: (error as Error).message });
+    while (this.#due) {
+      const due = this.#due;
+      this.#due = undefined;
+      await this.#showPage(due.page).catch((error: Error) => this.#update({ error: error.message }));
     }
     this.#loading = false;
-    if (status !== this.#model.status) this.#loadList();
   }
-}
 
-async function listWrites({ counts }: QueueStatus): Promise<ListedWrite[]> {
-  const states = LISTED_STATES.filter((state) => counts[state] > 0);
-  const lists = await Promise.all(states.map((state) => swManager.getQueuedRequests({ state, limit: MOST_ROWS })));
-  // A write that changed state between two listings is in both.
-  return [...new Map(lists.flat().map((write) => [write.id, write])).values()].slice(0, MOST_ROWS);
+  async #showPage(wanted: number | undefined): Promise<void> {
+    const model = this.#model;
+    if (!model.status?.totalQueued || !this.#view.listIsOpen) return;
+    const page = await readPage(wanted ?? model.page.number, model.page, model.status);
+    // Rows appear with their text, or it would push their buttons down when it came.
+    const entries = await Promise.all(page.writes.map((write) => model.contents.load(write)));
+    if (model !== this.#model) return;
+    this.#update({ page, entries });
+    if (wanted !== undefined) this.#view.showTopOfPage();
+  }
 }
 
 if (globalThis.customElements && !customElements.get(TAG)) customElements.define(TAG, SyncQueueIndicatorElement);

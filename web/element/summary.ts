@@ -11,19 +11,47 @@ export interface Summary {
   notes: string[];
 }
 
+/** Something that went wrong outside any one row. */
+export interface Problem {
+  kind: 'unavailable' | 'action' | 'sending' | 'pull';
+  /** The technical cause, in English. */
+  cause: string;
+}
+
 export const needingAttention = ({ counts }: QueueStatus): number => counts.failed + counts.conflict;
 
-export function summarize(status: QueueStatus | undefined, failed: boolean, strings: IndicatorStrings): Summary {
+/** @param error why the last call to the worker failed */
+export function problemOf(status: QueueStatus | undefined, error: string | undefined): Problem | undefined {
+  if (error) return { kind: status ? 'action' : 'unavailable', cause: error };
+  if (!status) return undefined;
+  const { waitingFor, lastError, totalQueued, pull, account } = status;
+  // The notes give the other reasons to wait, and a failed write's row gives its own error.
+  const isUnexplained = waitingFor ? waitingFor === 'server' : needingAttention(status) === 0;
+  if (totalQueued > 0 && lastError && isUnexplained) return { kind: 'sending', cause: lastError };
+  return pull?.error && !waitingFor && account !== null ? { kind: 'pull', cause: pull.error } : undefined;
+}
+
+function whyWaiting({ waitingFor, needsSignIn }: QueueStatus, strings: IndicatorStrings): string[] {
+  if (!waitingFor) return [];
+  return [waitingFor === 'token' && !needsSignIn ? strings.refreshing : strings.waitingFor(waitingFor)];
+}
+
+export function summarize(
+  status: QueueStatus | undefined,
+  problem: Problem | undefined,
+  strings: IndicatorStrings,
+): Summary {
   const say = (state: IndicatorState, headline: string, ...notes: string[]) => ({ state, headline, notes });
-  if (!status) return failed ? say('unavailable', strings.unavailable) : say('starting', strings.starting);
+  if (!status) return problem ? say('unavailable', strings.unavailable) : say('starting', strings.starting);
   if (status.totalQueued === 0) {
-    return status.account === null ? say('signed-out', strings.signedOut) : say('synced', strings.synced);
+    if (status.account === null) return say('signed-out', strings.signedOut);
+    return say('synced', problem ? strings.nothingToSend : strings.synced);
   }
 
   const stuck = needingAttention(status);
   const rest = status.totalQueued - stuck;
   const count = status.isSyncing ? strings.syncing(rest) : strings.waiting(rest);
-  const why = status.waitingFor && rest > 0 ? [strings.waitingFor(status.waitingFor)] : [];
+  const why = rest > 0 ? whyWaiting(status, strings) : [];
   if (stuck > 0) return say('attention', strings.attention(stuck), ...(rest > 0 ? [count] : []), ...why);
   return say(status.isSyncing ? 'syncing' : 'waiting', count, ...why);
 }

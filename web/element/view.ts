@@ -1,47 +1,61 @@
-/** Draws the indicator. Nodes are kept from one drawing to the next, and so is the keyboard's focus. */
+/** Draws the card. Nodes are kept from one drawing to the next, and so is the keyboard's focus. */
 
-import type { ListedWrite, QueueStatus, UploadProgress } from '../protocol/index.js';
-import { part, setText } from './dom.js';
-import { Row, type RowActions } from './row.js';
+import type { QueueStatus, WriteSummary } from '../protocol/index.js';
+import { Activity } from './activity.js';
+import type { Contents, Entry } from './contents.js';
+import { button, isShown, part, setText } from './dom.js';
+import { formatNumber } from './format.js';
+import { List } from './list.js';
+import { Pager } from './pager.js';
+import type { Page } from './pages.js';
+import type { Act } from './row.js';
 import type { IndicatorStrings } from './strings.js';
 import css from './styles.css';
-import { type IndicatorState, needingAttention, summarize } from './summary.js';
+import { type IndicatorState, needingAttention, problemOf, summarize } from './summary.js';
 
 export interface Model {
   status?: QueueStatus;
-  writes: ListedWrite[];
-  upload?: UploadProgress;
+  page: Page;
+  entries: Entry[];
+  contents: Contents;
   /** Why the last call to the worker failed. */
   error?: string;
+  /** What "Retry all" or "Save a copy" has to say. */
+  notice?: (strings: IndicatorStrings) => string;
 }
 
-export interface Actions extends RowActions {
+export interface Actions {
+  act: Act;
   sync(): void;
+  retryAll(): void;
+  save(): void;
+  turnTo(page: number): void;
   toggleList(): void;
 }
 
 export class View {
   readonly #headline = part('span', 'headline');
-  readonly #notes = part('span', 'notes');
-  readonly #live = part('div', 'text status', this.#headline, this.#notes);
-  readonly #sync = part('button', 'button sync');
-  readonly #current = part('p', 'current');
-  readonly #bar = part('progress', 'progress');
-  readonly #bytes = part('span', 'bytes');
-  readonly #upload = part('div', 'upload', this.#bar, this.#bytes);
-  readonly #error = part('p', 'error');
+  readonly #live = part('div', 'text status', this.#headline);
+  readonly #count = part('span', 'count');
+  readonly #notes = part('p', 'notes');
+  readonly #launcher = button('launcher', () => this.#host.toggleAttribute('open'));
+  readonly #sync = button('sync', () => this.#actions.sync());
+  readonly #save = button('save', () => this.#actions.save());
+  readonly #retryAll = button('retry-all', () => this.#actions.retryAll());
   readonly #toggle = part('summary', 'toggle');
-  readonly #list = part('ul', 'list');
-  readonly #more = part('p', 'more');
-  readonly #details = part('details', 'details', this.#toggle, this.#list, this.#more);
+  readonly #list = new List((call) => this.#actions.act(call));
+  readonly #pager = new Pager((page) => this.#actions.turnTo(page));
+  readonly #details = part('details', 'details', this.#toggle);
+  readonly #activity = new Activity();
   readonly #card = part('div', 'card');
   readonly #root: ShadowRoot;
+  readonly #host: Element;
   readonly #actions: Actions;
-  #rows = new Map<string, Row>();
   #stuck = 0;
 
   constructor(root: ShadowRoot, actions: Actions) {
     this.#root = root;
+    this.#host = root.host;
     this.#actions = actions;
     // A constructed sheet needs no 'unsafe-inline' and no nonce.
     const sheet = new CSSStyleSheet();
@@ -49,75 +63,83 @@ export class View {
     root.adoptedStyleSheets = [sheet];
 
     const icon = part('span', 'icon');
-    const errors = part('div', 'errors', this.#error);
-    icon.setAttribute('aria-hidden', 'true');
-    errors.setAttribute('aria-live', 'polite');
+    for (const repeated of [icon, this.#count]) repeated.setAttribute('aria-hidden', 'true');
     this.#card.setAttribute('role', 'group');
     this.#live.setAttribute('role', 'status');
-    this.#live.tabIndex = -1;
-    this.#sync.onclick = actions.sync;
+    this.#notes.setAttribute('aria-live', 'polite');
+    // Safari gives a clicked button no focus. The card then takes it, and so hears Escape.
+    this.#live.tabIndex = this.#card.tabIndex = -1;
+    this.#card.onkeydown = (event) => this.#closeOnEscape(event);
     this.#details.ontoggle = actions.toggleList;
-    const header = part('div', 'header', icon, this.#live, this.#sync);
-    this.#card.append(header, this.#current, this.#upload, errors, this.#details);
+    this.#details.append(part('div', 'tools', this.#save, this.#retryAll), this.#list.element, this.#pager.element);
+    const header = part('div', 'header', icon, this.#live, this.#count, this.#sync, this.#launcher);
+    this.#card.append(header, this.#notes, this.#details, this.#activity.element);
     root.append(this.#card);
   }
 
   get listIsOpen(): boolean {
-    return this.#details.open;
+    return this.#details.open && this.#form !== 'pill';
   }
 
-  draw({ status, writes, upload, error }: Model, strings: IndicatorStrings): IndicatorState {
+  get #form(): 'inline' | 'panel' | 'pill' {
+    if (this.#host.hasAttribute('inline')) return 'inline';
+    return this.#host.hasAttribute('open') ? 'panel' : 'pill';
+  }
+
+  draw({ status, page, entries, contents, error, notice }: Model, strings: IndicatorStrings): IndicatorState {
     const focused = this.#root.activeElement;
-    const { state, headline, notes } = summarize(status, !!error, strings);
-    this.#card.dataset.state = state;
+    const problem = problemOf(status, error);
+    const { state, headline, notes } = summarize(status, problem, strings);
+    Object.assign(this.#card.dataset, { state, form: this.#form });
     this.#card.setAttribute('aria-label', strings.label);
     setText(this.#headline, headline);
+    setText(this.#count, status?.totalQueued ? formatNumber(status.totalQueued) : '');
     setText(this.#notes, notes.join(' · '));
     setText(this.#sync, status ? strings.sync : '');
-    // The line stands over the bar, so it names the upload while there is one.
-    const current = status?.current && (upload ?? status.current);
-    setText(this.#current, current ? strings.sending(strings.describe(current)) : '');
+    this.#launcher.setAttribute('aria-label', this.#form === 'pill' ? `${strings.label}: ${headline}` : strings.close);
+    this.#launcher.setAttribute('aria-expanded', `${this.#form !== 'pill'}`);
 
-    // Being offline is a state, which the notes give, rather than an error.
-    const lastError = status?.totalQueued && status.waitingFor !== 'network' ? status.lastError : null;
-    const message = error ?? lastError ?? status?.pull?.error;
-    setText(this.#error, message ? strings.error(message) : '');
+    this.#drawDetails(status, strings);
+    this.#list.draw(entries, strings);
+    this.#pager.draw(page, status, strings);
+    const nameOf = (write: WriteSummary) => strings.describe(write, contents.peek(write.id)?.subject);
+    this.#activity.drawSending(status, nameOf, strings);
+    this.#activity.drawMessages(notice?.(strings) ?? '', problem, strings);
 
-    this.#drawUpload(upload, strings);
-    this.#drawList(status, writes, strings);
     // Focus would fall back to the top of the page when its button goes.
-    if (focused && !focused.getClientRects().length) (this.#details.hidden ? this.#live : this.#toggle).focus();
+    const { activeElement } = this.#root;
+    if (focused && !(activeElement && isShown(activeElement))) {
+      (this.#form === 'pill' ? this.#launcher : this.#live).focus({ preventScroll: true });
+    }
     return state;
   }
 
-  #drawUpload(upload: UploadProgress | undefined, strings: IndicatorStrings): void {
-    this.#upload.hidden = !upload;
-    if (!upload) return;
-    const text = strings.progress(upload.sent, upload.total);
-    this.#bar.max = upload.total;
-    this.#bar.value = upload.sent;
-    this.#bar.setAttribute('aria-label', strings.describe(upload));
-    this.#bar.setAttribute('aria-valuetext', text);
-    setText(this.#bytes, text);
+  showTopOfPage(): void {
+    this.#details.scrollTop = 0;
+    this.#list.focusFirst();
   }
 
-  #drawList(status: QueueStatus | undefined, writes: ListedWrite[], strings: IndicatorStrings): void {
-    const total = status?.totalQueued ?? 0;
+  #drawDetails(status: QueueStatus | undefined, strings: IndicatorStrings): void {
     const stuck = status ? needingAttention(status) : 0;
-    if (stuck > this.#stuck) this.#details.open = true;
+    if (stuck > this.#stuck || this.#form === 'panel') this.#details.open = true;
+    if (!this.listIsOpen) this.#list.closePrompts();
     this.#stuck = stuck;
-    this.#details.hidden = total === 0;
+    this.#details.hidden = !status?.totalQueued;
+    this.#card.classList.toggle('listing', this.listIsOpen && !this.#details.hidden);
     setText(this.#toggle, strings.details);
-    setText(this.#more, writes.length > 0 && total > writes.length ? strings.more(total - writes.length) : '');
+    setText(this.#save, strings.save);
+    setText(this.#retryAll, status && status.counts.failed > 1 ? strings.retryAll : '');
+  }
 
-    const before = this.#rows;
-    this.#rows = new Map(writes.map(({ id }) => [id, before.get(id) ?? new Row(id, this.#actions)]));
-    for (const [id, row] of before) if (!this.#rows.has(id)) row.element.remove();
-    writes.forEach((write, index) => {
-      const row = this.#rows.get(write.id) as Row;
-      const occupant = this.#list.children[index] ?? null;
-      row.show(write, strings);
-      if (occupant !== row.element) this.#list.insertBefore(row.element, occupant);
-    });
+  #closeOnEscape(event: KeyboardEvent): void {
+    if (event.key !== 'Escape' || event.repeat) return;
+    if (!this.#list.closePrompts()) {
+      if (this.#form !== 'panel') return;
+      this.#launcher.focus();
+      this.#host.removeAttribute('open');
+    }
+    // A dialog of the app's that holds the indicator stays open.
+    event.preventDefault();
+    event.stopPropagation();
   }
 }

@@ -15,10 +15,12 @@ export function useSyncStatus(): SyncStatus {
 }
 
 export interface SyncQueueIndicatorProps extends Omit<HTMLAttributes<HTMLElement>, 'children'> {
+  /** A card in the page's flow, in place of the pill in the corner. */
+  inline?: boolean;
   strings?: Partial<IndicatorStrings>;
 }
 
-export function SyncQueueIndicator({ strings, className, ...rest }: SyncQueueIndicatorProps): ReactElement {
+export function SyncQueueIndicator({ inline, strings, className, ...rest }: SyncQueueIndicatorProps): ReactElement {
   // React 18 gives a custom element no properties, and does not turn `className` into `class`.
   const ref = useCallback(
     (element: SyncQueueIndicatorElement | null) => {
@@ -26,6 +28,8 @@ export function SyncQueueIndicator({ strings, className, ...rest }: SyncQueueInd
     },
     [strings],
   );
+  // React 18 would write `inline="false"`, which counts as set.
+  const attributes = { ...rest, class: className, inline: inline ? '' : undefined };
   // The element sets its own `state` attribute, which the server's HTML does not have.
-  return createElement('sync-queue-indicator', { ...rest, class: className, ref, suppressHydrationWarning: true });
+  return createElement('sync-queue-indicator', { ...attributes, ref, suppressHydrationWarning: true });
 }
