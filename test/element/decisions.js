@@ -127,7 +127,11 @@ test("shows both versions of a collection's record, and keeps the one that is ch
         }),
       `/api/notes/${id}`,
     );
-    [record, version] = [{ ...record, ...theirChange }, 2];
+    // The record changes only as the write arrives, so no read can show the user their change first.
+    site.answer(() => {
+      [record, version] = [{ ...record, ...theirChange }, 2];
+      return 412;
+    });
     await enqueue(page, `notes/${id}`, '', { body: { id, ...base, text: 'Mine' }, headers: { 'If-Match': '"1"' } });
     await click(page, 'compare');
     await becomes(() => texts(page, 'value'), shown);

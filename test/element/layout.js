@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import axe from 'axe-core';
 import { call } from '../support/client-page.js';
-import { click, enqueue, fail, focused, lists, open, pause, shows, texts } from './page.js';
+import { becomes, click, enqueue, fail, focused, lists, open, pause, shows, texts } from './page.js';
 
 const boxOf = (page, name) => page.evaluate((name) => parts(name)[0].getBoundingClientRect().toJSON(), name);
 
@@ -16,7 +16,9 @@ function faults() {
   const controls = [...card.querySelectorAll('button, summary, input')].filter((control) => control.checkVisibility());
   return [
     ...(left < 0 || top < 0 || right > innerWidth || bottom > innerHeight ? ['out of sight'] : []),
-    ...[card, ...parts('details')].filter((box) => box.scrollWidth > box.clientWidth).map(() => 'too wide'),
+    ...[card, ...parts('details')]
+      .filter((box) => box.scrollWidth > box.clientWidth)
+      .map(({ part }) => `${part} is too wide`),
     ...controls.filter(isSmall).map(({ part }) => `${part} is small`),
   ];
 }
@@ -35,7 +37,7 @@ test('stays in sight on a phone, holds its buttons still, fits large text and pa
       backgrounds.add(await page.$eval('>>> [part=card]', (card) => getComputedStyle(card).backgroundColor));
     }
   }
-  await shows(page, /All changes synced/);
+  await becomes(() => texts(page, 'headline'), ['All changes synced']);
   assert.ok((await boxOf(page, 'card')).width < 50);
   await check();
   const long = 'W'.repeat(80);
@@ -64,7 +66,10 @@ test('stays in sight on a phone, holds its buttons still, fits large text and pa
   await page.evaluate(() => document.documentElement.style.setProperty('font-size', '200%'));
   await check();
 
-  for (const _ of ['the question', 'the panel']) await page.keyboard.press('Escape');
+  assert.equal(await focused(page), `keep ${long}`);
+  await page.keyboard.press('Escape');
+  assert.equal(await focused(page), `discard ${long}`);
+  await page.keyboard.press('Escape');
   assert.deepEqual([await focused(page), await texts(page, 'write')], ['launcher', []]);
   await check();
   assert.deepEqual(await page.evaluate(() => violations), []);

@@ -34,6 +34,10 @@ export type Labeller = (button: HTMLElement, text: string) => void;
 
 export const isShown = (element: Element): boolean => element.getClientRects().length > 0;
 
+/** What has the focus in an element's shadow tree. Unlike `:focus-within`, this holds while the window is inactive. */
+export const focusNear = (element: Element) =>
+  (element.getRootNode() as ShadowRoot).activeElement as HTMLElement | null;
+
 export function download(file: File): void {
   const href = URL.createObjectURL(file);
   Object.assign(document.createElement('a'), { href, download: file.name }).click();

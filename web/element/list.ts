@@ -1,7 +1,7 @@
 /** Draws one page of rows. Rows are kept from one drawing to the next, and so is the keyboard's focus. */
 
 import type { Entry } from './contents.js';
-import { isShown, part } from './dom.js';
+import { focusNear, isShown, part } from './dom.js';
 import { shorten } from './format.js';
 import { type Act, Row } from './row.js';
 import type { IndicatorStrings } from './strings.js';
@@ -27,7 +27,7 @@ export class List {
   }
 
   draw(entries: Entry[], strings: IndicatorStrings): void {
-    const focused = (this.element.getRootNode() as ShadowRoot).activeElement as HTMLElement | null;
+    const focused = focusNear(this.element);
     const before = [...this.#rows.values()].map(({ element }) => element);
     this.#place(entries, strings);
 

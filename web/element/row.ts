@@ -4,7 +4,7 @@ import { swManager } from '../client/index.js';
 import { Cause } from './cause.js';
 import { Comparison } from './comparison.js';
 import { type Entry, isStuck } from './contents.js';
-import { button, isShown, type Labeller, part, setText } from './dom.js';
+import { button, focusNear, isShown, type Labeller, part, setText } from './dom.js';
 import type { Prompt, PromptHost } from './prompt.js';
 import { DiscardQuestion } from './question.js';
 import { canRetry } from './retry.js';
@@ -74,7 +74,7 @@ export class Row {
   closePrompt(): boolean {
     if (!this.#open) return false;
     const { prompt, opener } = this.#open;
-    if (prompt.element.matches(':focus-within')) (isShown(opener) ? opener : this.element).focus();
+    if (prompt.element.contains(focusNear(this.element))) (isShown(opener) ? opener : this.element).focus();
     prompt.element.remove();
     this.#open = undefined;
     return true;
