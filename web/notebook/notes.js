@@ -6,7 +6,7 @@ import { keepPhoto, loadPhoto } from './photo-store.js';
 
 /**
  * @import { Conflict, Resolution, WatchedRecord } from '../protocol/index.js'
- * @typedef {{ text: string, photo?: string, rev?: number }} Content
+ * @typedef {{ text: string, photo?: string, rev?: number, account?: string }} Content
  * @typedef {WatchedRecord<Content>} Note
  */
 
@@ -69,6 +69,7 @@ const resolve = (note, choice) => unlessSettled(swManager.resolveConflict(lastWr
  */
 export async function edit(note, text) {
   const body = { ...note.record, text };
+  delete body.account; // The server sets it, and the indicator would show it as part of what the user wrote.
   if (hasLostPhoto(note)) delete body.photo;
   if (!text.trim() && !body.photo) throw new Error('A note needs some text. To remove it, cancel and delete it.');
   // A new write would only wait behind the failed one, so the edit takes that one's place.
