@@ -68,7 +68,7 @@ soak: quick browsers node_modules
 	go test ./internal/testworld/sim -run 'TestSeeds|TestHerd|TestPrice' -v -timeout 2h -seeds 100000
 	go test ./internal/testworld/simreads -run TestSeeds -v -timeout 2h -seeds 20000
 	node test/soak/run.js
-	SOAK=1 $(NODE_TEST) test/worker/limits.js
+	SOAK=1 $(NODE_TEST) test/worker/limits.js test/element/rows.js
 
 fuzz:
 	scripts/fuzz

@@ -47,6 +47,8 @@ func (c commands) handlerOf(messageType string) (handle handler, needsBacklog bo
 		return c.getRequest, true
 	case "RETRY_REQUEST":
 		return c.retry, true
+	case "RETRY_ALL":
+		return c.retryAll, true
 	case "CONFIRM_REQUEST":
 		return c.confirm, true
 	case "DISCARD_REQUEST":

@@ -59,6 +59,10 @@ func (c commands) getConflict(m host.Message) *protocol.Refusal {
 			protocol.ReplyError(m.Reply, protocol.NotFound(target.ID))
 			return
 		}
+		// A read that the user never saw may have brought their version before the write was made.
+		if w.Details().Status == 412 && jsontext.Equal(jsontext.Root(found.Base), jsontext.Root(found.Theirs)) {
+			found.Base = nil
+		}
 		merged := collection.Merged(found.Base, found.Mine, found.Theirs)
 		protocol.ReplyConflict(m.Reply, protocol.Versions{Base: found.Base, Mine: found.Mine, Theirs: found.Theirs, Merged: merged, Fresh: found.Fresh})
 	})

@@ -124,3 +124,8 @@ func TestConflictThatCannotBeResolvedIsLeftAsItIs(t *testing.T) {
 	r.signIn("home")
 	want(t, "the listing", r.listing(), before)
 }
+
+func TestTheirVersionIsNotTakenForTheBase(t *testing.T) {
+	r, id := stuck(t, 412, jsonAnswer(200, `"2"`, baseNote), `PUT /notes/1 {"id":1,"a":1,"b":7}`)
+	want(t, "the conflict", r.conflict(id), `null {"id":1,"a":1,"b":7} `+baseNote+` `)
+}

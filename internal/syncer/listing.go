@@ -42,6 +42,9 @@ func (c commands) listFrom(reply host.Reply, writes *queue.Account, fields proto
 		items[i] = c.listed(w).JSON()
 	}
 	send := func(bodies []host.Body) {
+		for i := range bodies {
+			bodies[i].AsText = bodies[i].AsText && !fields.AsBlob
+		}
 		if reply.Items(items, bodies); last {
 			protocol.EndListing(reply, total)
 			return

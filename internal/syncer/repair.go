@@ -158,6 +158,25 @@ func (c commands) retry(m host.Message) *protocol.Refusal {
 	return nil
 }
 
+// retryAll leaves the writes that may have arrived, and those that are damaged.
+func (c commands) retryAll(m host.Message) *protocol.Refusal {
+	count := 0
+	for _, w := range c.writes().ByState[queue.Failed].Copy() {
+		if reason := w.Details().Reason; w.State == queue.Failed && reason != protocol.Unconfirmed && reason != protocol.Unreadable {
+			c.correct(w, correction{Correction: protocol.Correction{Headers: w.Headers}, url: w.URL}, nil)
+			count++
+		}
+	}
+	c.journal.Flush(func(err error) {
+		if err != nil {
+			protocol.ReplyError(m.Reply, protocol.StorageFailed(err))
+		} else {
+			protocol.ReplyRetried(m.Reply, count)
+		}
+	})
+	return nil
+}
+
 func (c commands) retryWithBody(w *queue.Write, correction correction, m host.Message) {
 	switched, bodyID, job := c.accounts.Watch(), w.BodyID, c.loop.Begin()
 	finish := func(draft *body.Draft, problem *protocol.Refusal) {

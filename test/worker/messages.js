@@ -199,6 +199,15 @@ topic('Messages', () => {
     assert.deepEqual(texts(site.arrivals), ['a', 'd']);
   });
 
+  inChromium('RETRY_ALL leaves a write that may have arrived', async (t) => {
+    const { site, tab } = await start(t, { honoursKeys: false });
+    site.answer(422, 504, 422);
+    for (const text of 'abc') await tab.reaches(await tab.enqueue('POST', '/api/notes', text), { state: 'failed' });
+    assert.equal((await tab.tell('RETRY_ALL')).count, 2);
+    await tab.tell('FLUSH_QUEUE');
+    assert.deepEqual(texts(site.arrivals), [...'abcac']);
+  });
+
   inChromium('the user is needed only once the app has had no token to give', async (t) => {
     const refreshToken = () => new Promise((resolve) => self.seen.push(resolve));
     const { site, tab } = await start(t, { config: { refreshToken, retry: NEVER } });

@@ -88,6 +88,13 @@ export async function ask<T extends MessageType>(type: T, fields?: Exchanges[T][
   return reply;
 }
 
+/**
+ * The messages that have no reply yet, oldest first. Only the oldest is asked about, or a burst of calls would bury
+ * the worker in pings. If one proves lost, all are.
+ */
+const pending = new Set<Ticket>();
+const heard = { known: 0, lost: 0 };
+
 function deliver<T extends MessageType>(
   message: Message<T> & { type: T },
   ticket: Ticket,
@@ -98,6 +105,8 @@ function deliver<T extends MessageType>(
   return new Promise<Reply<T>>((resolve, reject) => {
     let copies = 0;
     let unanswered = 0;
+    let seen = { ...heard };
+    pending.add(ticket);
     const send = async () => {
       const reply = await post<T>({
         ...message,
@@ -105,14 +114,21 @@ function deliver<T extends MessageType>(
         follows: earlier?.messageId,
         repeat: copies++ > 0 || undefined,
       });
+      heard.known++;
       if (reply.type === 'ERROR') reject(outboxError(reply.code, reply.message));
       else resolve(reply);
     };
     timer = setInterval(async () => {
+      const [oldest] = pending;
+      const asks = oldest === ticket || heard.lost > seen.lost;
+      if (!asks && heard.known > seen.known) unanswered = 0;
+      seen = { ...heard };
       if (++unanswered > MOST_UNANSWERED_PINGS) reject(outboxError('no-answer', 'The worker does not answer.'));
+      if (!asks) return;
       const copiesBefore = copies;
       const pong = await post({ type: 'OUTBOX_PING', about: messageId });
       if (pong?.type !== 'PONG') return;
+      heard[pong.known ? 'known' : 'lost']++;
       if (pong.known) unanswered = 0;
       // The answer may be out of date: the call has ended, or an earlier ping has caused a repeat.
       else if (timer && copies === copiesBefore) send();
@@ -121,6 +137,7 @@ function deliver<T extends MessageType>(
   }).finally(() => {
     clearInterval(timer);
     timer = 0;
+    pending.delete(ticket);
     ticket.messageId = undefined;
   });
 }

@@ -51,6 +51,8 @@ export interface SwManager {
   enqueue(write: NewWrite): Promise<string>;
   /** Requeues a failed or conflicting write. */
   retryRequest(id: string, correction?: Correction): Promise<void>;
+  /** Requeues every failed write but the `unconfirmed` and `unreadable` ones. Resolves to how many. */
+  retryAll(): Promise<number>;
   /** Says that an `unconfirmed` write has arrived. Writes that hold its temporary id need the server's. */
   confirmRequest(id: string, found?: { serverId?: ServerId }): Promise<void>;
   /** The writes that need it fail, unless `withDependants` discards them too. */
@@ -118,6 +120,7 @@ export const swManager: SwManager = {
   getQueuedRequests: async (options) => (await ask('GET_QUEUED_REQUESTS', options)).requests,
   getRequest: async (id) => (await ask('GET_REQUEST', { id })).request,
   retryRequest: async (id, correction) => void (await ask('RETRY_REQUEST', withAbsoluteUrl({ ...correction, id }))),
+  retryAll: async () => (await ask('RETRY_ALL')).count,
   confirmRequest: async (id, found) => void (await ask('CONFIRM_REQUEST', { ...found, id })),
   discardRequest: async (id, options) => void (await ask('DISCARD_REQUEST', { ...options, id })),
   async getConflict<T>(id: string) {

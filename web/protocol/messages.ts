@@ -31,6 +31,8 @@ export interface ListOptions {
   after?: string | number;
   limit?: number;
   withBody?: boolean;
+  /** Gives every body as a Blob, so that text which is not UTF-8 keeps its bytes. */
+  asBlob?: boolean;
 }
 
 export interface NewWrite {
@@ -103,6 +105,8 @@ export interface Exchanges {
   GET_REQUEST: { fields: { id: string }; reply: { type: 'REQUEST'; request: WriteDetail } };
   ENQUEUE: { fields: NewWrite; reply: { type: 'ENQUEUED'; id: string } };
   RETRY_REQUEST: { fields: { id: string } & Correction; reply: Ok };
+  /** Requeues every failed write but the `unconfirmed` and `unreadable` ones. */
+  RETRY_ALL: { fields: NoFields; reply: { type: 'RETRIED'; count: number } };
   CONFIRM_REQUEST: { fields: { id: string; serverId?: ServerId }; reply: Ok };
   DISCARD_REQUEST: { fields: { id: string; withDependants?: boolean }; reply: Ok };
   /** With `fresh` the outbox asks the server first. */

@@ -18,6 +18,7 @@ const knownTypes: Record<MessageType, true> = {
   GET_REQUEST: true,
   ENQUEUE: true,
   RETRY_REQUEST: true,
+  RETRY_ALL: true,
   CONFIRM_REQUEST: true,
   DISCARD_REQUEST: true,
   READ_COLLECTION: true,
@@ -37,6 +38,7 @@ const knownTypes: Record<MessageType, true> = {
 const changing: MessageType[] = [
   'ENQUEUE',
   'RETRY_REQUEST',
+  'RETRY_ALL',
   'CONFIRM_REQUEST',
   'DISCARD_REQUEST',
   'RESOLVE_CONFLICT',

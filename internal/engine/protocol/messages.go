@@ -147,6 +147,7 @@ type List struct {
 	HasID    bool
 	Limit    int64
 	WithBody bool
+	AsBlob   bool // even text, whose bytes may not be UTF-8
 }
 
 func (m *List) Read(f *jsontext.Form) {
@@ -157,6 +158,7 @@ func (m *List) Read(f *jsontext.Form) {
 	m.Limit = math.MaxInt64
 	f.Int("limit", &m.Limit)
 	f.Bool("withBody", &m.WithBody)
+	f.Bool("asBlob", &m.AsBlob)
 	if m.HasID = f.Value("after").Kind == jsontext.String; m.HasID {
 		m.AfterID = readID(f, "after", f.Value("after").Text(), "the id or the position of a write")
 	} else {

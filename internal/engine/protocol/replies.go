@@ -27,6 +27,10 @@ func ReplyEnqueued(r host.Reply, id queue.ID) {
 	r.Send(jsontext.Typed("ENQUEUED").Str("id", id.String()).JSON(), "")
 }
 
+func ReplyRetried(r host.Reply, count int) {
+	r.Send(jsontext.Typed("RETRIED").Int("count", int64(count)).JSON(), "")
+}
+
 // EndListing ends a reply whose items are listed writes.
 func EndListing(r host.Reply, total int) {
 	r.Send(jsontext.Typed("QUEUED_REQUESTS").Int("total", int64(total)).JSON(), "requests")

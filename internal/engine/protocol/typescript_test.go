@@ -83,6 +83,7 @@ func samples() []string {
 	protocol.ReplyOK(r)
 	protocol.ReplyError(r, protocol.BadMessage("No."))
 	protocol.ReplyEnqueued(r, bare.ID)
+	protocol.ReplyRetried(r, 1)
 	protocol.ReplyRequest(r, protocol.Listed(bare, 0), nil, "", "", nil)
 	protocol.ReplyRequest(r, protocol.Listed(full, 1), queue.List{bare}, `"a"`, long.JSON, nil)
 	r.Items([]string{protocol.Listed(bare, 0).JSON(), protocol.Listed(full, 1).JSON()}, nil)

@@ -16,6 +16,7 @@ export type Sent =
   | {"type":"OK"}
   | {"type":"ERROR","code":"bad-message","message":"No."}
   | {"type":"ENQUEUED","id":"00000000-0000-0000-0000-000000000000"}
+  | {"type":"RETRIED","count":1}
   | {"type":"REQUEST","request":{"id":"00000000-0000-0000-0000-000000000000","url":"/notes","method":"POST","position":0,"headers":{},"timestamp":0,"retries":0,"state":"queued","maybeApplied":false,"dependsOn":[],"lane":"","bodySize":0,"inCollection":false,"dependants":[],"body":null}}
   | {"type":"REQUEST","request":{"id":"00000000-0000-0000-0000-000000000000","url":"/notes/1","method":"PUT","kind":"note","meta":1,"position":0,"headers":{},"timestamp":0,"retries":0,"state":"queued","reason":"rejected","error":"No.","maybeApplied":false,"dependsOn":["00000000-0000-0000-0000-000000000000"],"lane":"","bodySize":0,"nextAttemptAt":1,"uploaded":1,"inCollection":false,"dependants":["00000000-0000-0000-0000-000000000000"],"serverId":"a","response":{"status":200,"headers":{},"body":"","truncated":true,"cut":true},"body":null}}
   | {"type":"QUEUED_REQUESTS","total":2,"requests":[{"id":"00000000-0000-0000-0000-000000000000","url":"/notes","method":"POST","position":0,"headers":{},"timestamp":0,"retries":0,"state":"queued","maybeApplied":false,"dependsOn":[],"lane":"","bodySize":0,"inCollection":false,"body":null},{"id":"00000000-0000-0000-0000-000000000000","url":"/notes/1","method":"PUT","kind":"note","meta":1,"position":0,"headers":{},"timestamp":0,"retries":0,"state":"queued","reason":"rejected","error":"No.","maybeApplied":false,"dependsOn":["00000000-0000-0000-0000-000000000000"],"lane":"","bodySize":0,"nextAttemptAt":1,"uploaded":1,"inCollection":false,"body":null}]}
@@ -34,9 +35,10 @@ export type Read =
   | { "type": "FLUSH_QUEUE" }
   | { "limit": number; "type": "GET_OUTCOMES" }
   | { "type": "ACK_OUTCOMES"; "upTo": number }
-  | { "after": string | number; "limit": number; "state": string; "type": "GET_QUEUED_REQUESTS"; "withBody": boolean }
+  | { "after": string | number; "asBlob": boolean; "limit": number; "state": string; "type": "GET_QUEUED_REQUESTS"; "withBody": boolean }
   | { "id": string; "repeat": boolean; "type": "GET_REQUEST" }
   | { "headers": unknown; "id": string; "repeat": boolean; "type": "RETRY_REQUEST" }
+  | { "type": "RETRY_ALL" }
   | { "id": string; "repeat": boolean; "serverId": unknown; "type": "CONFIRM_REQUEST" }
   | { "id": string; "repeat": boolean; "type": "DISCARD_REQUEST"; "withDependants": boolean }
   | { "fresh": boolean; "type": "READ_COLLECTION" }
