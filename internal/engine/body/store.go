@@ -104,7 +104,7 @@ func (s *Store) Prefetch(next queue.List) {
 	var keys []string
 	size := int64(0)
 	for _, w := range next[:min(len(next), readAhead)] {
-		if w.BodySize == 0 || w.State.Stuck() && !next[0].State.Stuck() {
+		if w.BodySize == 0 || w.State > queue.Running && (!w.State.Stuck() || !next[0].State.Stuck()) {
 			continue
 		}
 		key := queue.ChunkKey(w.BodyID, 0)
