@@ -45,16 +45,19 @@ test("exports the account's undelivered writes as HAR 1.2, with bodies and witho
     await fetch('/api/photos', { method: 'POST', body: form });
     await fetch('/api/forms', { method: 'POST', body: new URLSearchParams('csrfmiddlewaretoken=SECRET-9&text=a') });
     await fetch('/api/notes/2', { method: 'DELETE' });
+    const body = Uint8Array.from('_token=SECRET-10&text=Gr\xf6\xdfe\x80', (character) => character.charCodeAt(0));
+    const headers = { 'Content-Type': 'application/x-www-form-urlencoded; charset=windows-1252' };
+    await fetch('/api/forms', { method: 'POST', headers, body });
   });
 
   const text = await exported(page);
   const { version, creator, entries } = JSON.parse(text).log;
   assert.doesNotMatch(text, /SECRET/);
-  assert.deepEqual([version, members(creator), entries.length], ['1.2', 'name version', 4]);
+  assert.deepEqual([version, members(creator), entries.length], ['1.2', 'name version', 5]);
   for (const entry of entries) {
     assert.deepEqual([entry, entry.request, entry.response].map(members), Object.values(REQUIRED));
   }
-  const [note, photo, form, deletion] = entries.map(({ request }) => request);
+  const [note, photo, form, deletion, notUtf8] = entries.map(({ request }) => request);
   assertHas(entries[0], { _id: id, _state: 'failed', _reason: 'rejected', _kind: 'Note' });
   assertHas(note, {
     url: `${site.url}/api/notes/1?author=a%20b`,
@@ -68,6 +71,8 @@ test("exports the account's undelivered writes as HAR 1.2, with bodies and witho
   assert.equal(fields.get('authenticity_token'), '');
   assert.equal(form.postData.text, 'csrfmiddlewaretoken=&text=a');
   assertHas(deletion, { method: 'DELETE', postData: undefined });
+  assert.equal(notUtf8.postData._encoding, 'base64');
+  assert.equal(atob(notUtf8.postData.text), '_token=&text=Gr\xf6\xdfe\x80');
 
   // Another account, and a file that is larger than a batch.
   await call(page, 'setToken', 'T2', 'Work');

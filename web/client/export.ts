@@ -9,6 +9,7 @@ const BATCH_WRITES = 500;
 const BATCH_BYTES = 16_000_000;
 /** A multiple of three, so that the pieces of base64 can be joined. */
 const PIECE_BYTES = 3_000_000;
+const TEXT_TYPE = /^text\/|json|[/+]xml|urlencoded|graphql|javascript/i;
 /** The version of the members that start with an underscore. */
 const CREATOR = { name: 'wasm-outbox', version: '1' };
 
@@ -20,7 +21,8 @@ async function nextBatch(after: number | undefined): Promise<ListedWrite[]> {
     bytes += bodySize;
     return bytes <= BATCH_BYTES;
   });
-  return (await ask('GET_QUEUED_REQUESTS', { after, limit: fitting.length || 1, withBody: true })).requests;
+  const limit = fitting.length || 1;
+  return (await ask('GET_QUEUED_REQUESTS', { after, limit, withBody: true, asBlob: true })).requests;
 }
 
 /** A piece at a time, since a large file does not fit in one string. */
@@ -40,10 +42,23 @@ async function toBase64(bytes: Blob): Promise<Blob> {
 /** An object as JSON that is left open, for one more member with that name. */
 const openJson = (object: object, name: string) => `${JSON.stringify(object).slice(0, -1)},"${name}":`;
 
+/** Gives a string for UTF-8 text, and bytes for all else. */
+async function cleanBody(body: Blob, type: string): Promise<string | Blob> {
+  if (/^multipart/i.test(type) || !TEXT_TYPE.test(type)) return withoutCsrfFields(body, type);
+  const bytes = new Uint8Array(await body.arrayBuffer());
+  try {
+    return await withoutCsrfFields(new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes), type);
+  } catch {
+    // With one character for each byte, the fields are found and the other bytes stay as they are.
+    const clean = await withoutCsrfFields(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''), type);
+    return new Blob([Uint8Array.from(clean as string, (character) => character.charCodeAt(0))]);
+  }
+}
+
 async function postData({ body, headers }: ListedWrite): Promise<BlobPart[] | undefined> {
   if (!body) return undefined;
   const mimeType = headers['content-type'] ?? '';
-  const clean = await withoutCsrfFields(body, mimeType);
+  const clean = await cleanBody(body as Blob, mimeType);
   if (typeof clean === 'string') return [JSON.stringify({ mimeType, text: clean })];
   return [openJson({ mimeType, _encoding: 'base64' }, 'text'), '"', await toBase64(clean), '"}'];
 }
