@@ -141,3 +141,29 @@ test("shows both versions of a collection's record, and keeps the one that is ch
     assert.deepEqual(record, { id, ...kept });
   }
 });
+
+test('Discard warns that the server may have a write, but not once the server has refused it', async (t) => {
+  const { site, page } = await open(t);
+  site.honoursKeys = false;
+  site.answer(504, 422);
+  const id = await enqueue(page, 'visits', 'Perhaps', { method: 'POST' });
+  await shows(page, /may or may not have arrived/);
+  await click(page, 'discard');
+  await shows(page, /may already have this/);
+  await page.keyboard.press('Escape');
+
+  await call(page, 'retryRequest', id);
+  await shows(page, /did not accept this/);
+  assert.equal((await call(page, 'getRequest', id)).maybeApplied, true);
+  await click(page, 'discard');
+  await becomes(() => texts(page, 'question'), ['Discard this? That cannot be undone.']);
+
+  // One sentence can be replaced, and the others stay.
+  for (const [failures, sentence] of [
+    [{ rejected: 'Abgelehnt.' }, 'Abgelehnt.'],
+    [{ expired: 'Zu alt.' }, 'The server did not accept this.'],
+  ]) {
+    await page.evaluate((failures) => void Object.assign(indicator, { strings: { failures } }), failures);
+    assert.deepEqual(await texts(page, 'state'), [sentence]);
+  }
+});

@@ -74,3 +74,22 @@ test('stays in sight on a phone, holds its buttons still, fits large text and pa
   await check();
   assert.deepEqual(await page.evaluate(() => violations), []);
 });
+
+test('with drop-down, it stands in a header and its panel moves nothing', async (t) => {
+  const { site, page } = await open(t, { attributes: 'drop-down' });
+  await page.setViewport({ width: 320, height: 640 });
+  await page.$eval('main', ({ style }) => {
+    style.cssText = 'display: flex; align-items: center; justify-content: space-between; padding-inline: 16px';
+  });
+  const layout = () => page.$$eval('main, main > *', (all) => all.map((box) => box.getBoundingClientRect().toJSON()));
+  const before = await layout();
+  const [header, , pill] = before;
+  assert.ok(pill.width < 50 && pill.bottom <= header.bottom);
+  await fail(page, site, ['a', 'b']);
+  assert.deepEqual([await texts(page, 'count'), await layout(), await page.evaluate(faults)], [['2'], before, []]);
+
+  await click(page, 'launcher');
+  await lists(page, ['a', 'b']);
+  assert.deepEqual([await layout(), await page.evaluate(faults)], [before, []]);
+  assert.ok((await boxOf(page, 'card')).top >= pill.bottom);
+});

@@ -4,8 +4,7 @@ import { type QueueStatus, swManager, type Unsubscribe } from '../client/index.j
 import { Contents } from './contents.js';
 import { download } from './dom.js';
 import { FIRST_PAGE, readPage } from './pages.js';
-import { retryAll } from './retry.js';
-import { defaultStrings, type IndicatorStrings } from './strings.js';
+import { defaultStrings, type IndicatorStrings, withDefaults } from './strings.js';
 import { type Model, View } from './view.js';
 
 export type { WriteSubject } from './subject.js';
@@ -43,7 +42,7 @@ export class SyncQueueIndicatorElement extends Base {
     // Strings that were set before the element was defined hide the accessor.
     const early = this.strings;
     Reflect.deleteProperty(this, 'strings');
-    this.#strings = { ...defaultStrings, ...early };
+    this.#strings = withDefaults(early);
   }
 
   /** Replaces any of the texts. */
@@ -52,7 +51,7 @@ export class SyncQueueIndicatorElement extends Base {
   }
 
   set strings(strings: Partial<IndicatorStrings> | undefined) {
-    this.#strings = { ...defaultStrings, ...strings };
+    this.#strings = withDefaults(strings);
     this.#update({});
   }
 
@@ -103,8 +102,8 @@ export class SyncQueueIndicatorElement extends Base {
   }
 
   async #retryAll(): Promise<Model['notice']> {
-    const model = this.#model;
-    const skipped = await retryAll(() => model === this.#model);
+    const failed = this.#model.status?.counts.failed ?? 0;
+    const skipped = failed - (await swManager.retryAll());
     return skipped > 0 ? (strings) => strings.notRetried(skipped) : undefined;
   }
 

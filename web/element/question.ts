@@ -28,11 +28,12 @@ export class DiscardQuestion implements Prompt {
   }
 
   async load(): Promise<void> {
-    const { dependants, maybeApplied } = await swManager.getRequest(this.#host.id);
+    const { dependants, maybeApplied, reason } = await swManager.getRequest(this.#host.id);
     const writes = await Promise.all(dependants.slice(0, MOST_NAMED).map((id) => swManager.getRequest(id)));
     this.#examples = await Promise.all(writes.map(async (write) => ({ ...(await contentOf(write)), write })));
     this.#dependants = new Set(dependants);
-    this.#maybeApplied = maybeApplied;
+    // A server that refuses a write has almost surely refused its earlier attempts too.
+    this.#maybeApplied = maybeApplied && reason !== 'rejected';
   }
 
   draw(strings: IndicatorStrings, label: Labeller): void {

@@ -32,8 +32,12 @@ export interface IndicatorStrings {
   size: (bytes: number) => string;
   sending: (name: string) => string;
   progress: (sentBytes: number, totalBytes: number) => string;
-  /** What is said under a write in the list. */
-  state: (write: ListedWrite) => string;
+  /** What is said under a write in the list, by its state. */
+  states: Partial<Record<ListedWrite['state'], string>>;
+  /** Stands in for `states.failed`, by the reason. */
+  failures: Partial<Record<FailureReason, string>>;
+  /** Picks from those two. */
+  state(write: ListedWrite): string;
   /** The server's own words about a failure. Return '' to hide them. */
   explanation: (text: string) => string;
   /** What went wrong outside any one row. */
@@ -63,7 +67,7 @@ export interface IndicatorStrings {
   arrived: string;
   discard: string;
   discardQuestion: (dependants: number) => string;
-  /** Comes before that question if an attempt may have reached the server. */
+  /** Comes before that question if an attempt may have been applied, and the server has not refused the write. */
   mayHaveArrived: string;
   confirmDiscard: string;
   keep: string;
@@ -149,7 +153,11 @@ export const defaultStrings: IndicatorStrings = {
   size: formatBytes,
   sending: (name) => `Sending: ${name}`,
   progress: (sent, total) => `${formatBytes(sent)} of ${formatBytes(total)}`,
-  state: ({ state, reason }) => (state === 'failed' && reason && failures[reason]) || states[state],
+  states,
+  failures,
+  state({ state, reason }) {
+    return (state === 'failed' && reason && this.failures[reason]) || (this.states[state] ?? '');
+  },
   explanation: (text) => `The server says: “${text}”`,
   problem: (kind) => problems[kind],
   cause: 'Technical details',
@@ -187,3 +195,10 @@ export const defaultStrings: IndicatorStrings = {
   value: valueInWords,
   cancel: 'Cancel',
 };
+
+export const withDefaults = (strings?: Partial<IndicatorStrings>): IndicatorStrings => ({
+  ...defaultStrings,
+  ...strings,
+  states: { ...states, ...strings?.states },
+  failures: { ...failures, ...strings?.failures },
+});
