@@ -158,11 +158,13 @@ func (c commands) retry(m host.Message) *protocol.Refusal {
 	return nil
 }
 
-// retryAll leaves the writes that may have arrived, and those that are damaged.
+// needsADecision are the reasons of writes that may have arrived, may be another user's, or are damaged.
+var needsADecision = []string{protocol.Unconfirmed, protocol.AuthFailed, protocol.Unreadable}
+
 func (c commands) retryAll(m host.Message) *protocol.Refusal {
 	count := 0
 	for _, w := range c.writes().ByState[queue.Failed].Copy() {
-		if reason := w.Details().Reason; w.State == queue.Failed && reason != protocol.Unconfirmed && reason != protocol.Unreadable {
+		if w.State == queue.Failed && !slices.Contains(needsADecision, w.Details().Reason) {
 			c.correct(w, correction{Correction: protocol.Correction{Headers: w.Headers}, url: w.URL}, nil)
 			count++
 		}

@@ -51,7 +51,7 @@ export interface SwManager {
   enqueue(write: NewWrite): Promise<string>;
   /** Requeues a failed or conflicting write. */
   retryRequest(id: string, correction?: Correction): Promise<void>;
-  /** Requeues every failed write but the `unconfirmed` and `unreadable` ones. Resolves to how many. */
+  /** Requeues every failed write but the `unconfirmed`, `auth-failed` and `unreadable` ones. Resolves to how many. */
   retryAll(): Promise<number>;
   /** Says that an `unconfirmed` write has arrived. Writes that hold its temporary id need the server's. */
   confirmRequest(id: string, found?: { serverId?: ServerId }): Promise<void>;

@@ -105,7 +105,7 @@ export interface Exchanges {
   GET_REQUEST: { fields: { id: string }; reply: { type: 'REQUEST'; request: WriteDetail } };
   ENQUEUE: { fields: NewWrite; reply: { type: 'ENQUEUED'; id: string } };
   RETRY_REQUEST: { fields: { id: string } & Correction; reply: Ok };
-  /** Requeues every failed write but the `unconfirmed` and `unreadable` ones. */
+  /** Requeues every failed write but the `unconfirmed`, `auth-failed` and `unreadable` ones. */
   RETRY_ALL: { fields: NoFields; reply: { type: 'RETRIED'; count: number } };
   CONFIRM_REQUEST: { fields: { id: string; serverId?: ServerId }; reply: Ok };
   DISCARD_REQUEST: { fields: { id: string; withDependants?: boolean }; reply: Ok };
