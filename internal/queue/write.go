@@ -105,17 +105,18 @@ type Write struct {
 
 	// The rest is not stored.
 
-	Awaited      bool  // its caller waits for the real answer; see Queue.SetQueued
-	Dirty        bool  // rewritten since it was stored, so it must be stored before it is sent
-	Locked       bool  // a lookup or a merge is under way, and its lane waits
-	NeedsReceipt bool  // a later write refers to it, so it leaves a receipt
-	SavedBy      int64 // the commit that stored its last rewrite
-	Route        int   // 1 + the index of its route, once that is known
-	Role         Role
-	HasClientIDs bool // its collection has
-	Described    bool // its route has a hook that says which records it changes
-	Repeatable   bool // its route's hook has said that a second attempt does no harm
-	IsNew        bool // it is known to have no row in Bases
+	Awaited         bool  // its caller waits for the real answer; see Queue.SetQueued
+	Dirty           bool  // rewritten since it was stored, so it must be stored before it is sent
+	Locked          bool  // a lookup or a merge is under way, and its lane waits
+	NeedsReceipt    bool  // a later write refers to it, so it leaves a receipt
+	SavedBy         int64 // the commit that stored its last rewrite
+	Route           int   // 1 + the index of its route, once that is known
+	Role            Role
+	HasClientIDs    bool // its collection has
+	Described       bool // its route has a hook that says which records it changes
+	Repeatable      bool // its route's hook has said that a second attempt does no harm
+	WaitsForDeletes bool // it was refused when it went ahead of one
+	IsNew           bool // it is known to have no row in Bases
 
 	urgency float64 // Priority, or more if something more urgent waits for it
 	blocker *Write  // the earlier write to its resource that it last waited for

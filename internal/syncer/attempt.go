@@ -22,18 +22,23 @@ const (
 	inTurn turn = iota
 	direct
 	outOfTurn
+	multiplexed // beside others of its lane, on one connection
 )
+
+// takesASlot reports whether it counts towards the config's concurrency.
+func (t turn) takesASlot() bool { return t == inTurn || t == outOfTurn }
 
 // An attempt is one try at delivering a write.
 type attempt struct {
-	write    *queue.Write
-	route    *config.Route
-	turn     turn
-	options  string // for fetch, as JSON
-	flushed  bool   // a flush ended its backoff, so it spends no retry
-	repeats  bool   // an earlier attempt may have been applied
-	exposure retry.Exposure
-	job      *loop.Job
+	write        *queue.Write
+	route        *config.Route
+	turn         turn
+	options      string // for fetch, as JSON
+	flushed      bool   // a flush ended its backoff, so it spends no retry
+	repeats      bool   // an earlier attempt may have been applied
+	passedDelete bool   // it went ahead of an earlier delete
+	exposure     retry.Exposure
+	job          *loop.Job
 
 	credential account.Credential // of the latest request
 	awaited    bool               // the latest answer was judged for a caller that waits
@@ -45,27 +50,28 @@ type attempt struct {
 // noRoute is also how such a write is known when its route is back.
 const noRoute = "No route of the outbox's config covers its URL any more."
 
-func (s *sender) start(w *queue.Write, t turn) {
+// start gives nil if the write has failed instead.
+func (s *sender) start(w *queue.Write, t turn) *attempt {
 	route := s.router.Of(w)
 	if route == nil {
 		s.settler.fail(w, protocol.Rejected, noRoute)
-		return
+		return nil
 	} else if s.accounts.StateOf(w, route) == account.Erased {
 		s.settler.fail(w, protocol.AuthFailed, "Its token named nobody, and was erased at sign-out.")
-		return
+		return nil
 	} else if s.ageing.expire(w) {
-		return
+		return nil
 	}
 	a := &attempt{write: w, route: route, turn: t, flushed: s.delays.TakeFlushed(w), job: s.loop.Begin()}
 	s.queue.Move(w, queue.Running)
-	if s.running++; t != direct {
+	if s.running++; t.takesASlot() {
 		s.inTurn++
 	}
 	s.accounts.BeginAttempt(w, route)
 	s.delays.Pace(route)
 	if !s.prober.InOutage(route) {
 		s.send(a)
-		return
+		return a
 	}
 	s.journal.CancelIntent(w)
 	s.prober.FindWayBack(w, route, a.flushed, func(send bool) {
@@ -75,6 +81,7 @@ func (s *sender) start(w *queue.Write, t turn) {
 			s.settler.stillDown(a)
 		}
 	})
+	return a
 }
 
 func (s *sender) send(a *attempt) {
@@ -259,7 +266,7 @@ func (s *sender) afterAttempt(w *queue.Write, done func()) {
 func (s *sender) end(a *attempt) {
 	w := a.write
 	a.job.End()
-	if s.running--; a.turn != direct {
+	if s.running--; a.turn.takesASlot() {
 		s.inTurn--
 	}
 	s.stopping = s.stopping.Without(w)

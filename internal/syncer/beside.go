@@ -3,22 +3,28 @@ package syncer
 import (
 	"slices"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/retry"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
-// besideReach bounds how far along a lane writes are looked for that may go beside those being sent.
-const besideReach = 256
+const (
+	// besideReach bounds how far along a lane writes are looked for that may go beside those being sent.
+	besideReach = 256
+	// multiplexedWrites is how many go at once over HTTP/2 or later, unless the app states its concurrency. Over
+	// HTTP/1.1 more than six would only wait in the browser, ahead of the app's own requests.
+	multiplexedWrites = 16
+)
 
-// startBeside lets the writes of collections go side by side within their lane. Edits of different records may pass
-// each other, and creates too. Creates keep their order among themselves. A delete keeps its place among all, since
-// it may take other records along. So does any write that is not of a collection.
+// startBeside lets the writes of collections go side by side within their lane. An edit may pass any write to another
+// record. Creates and deletes keep their order among themselves, and a delete waits for all before it, since it may
+// take other records along. A write that is not of a collection keeps its place among all.
 func (s *sender) startBeside() {
 	if s.queue.RecordWrites == 0 {
 		return
 	}
 	writes := s.writes()
 	for _, lane := range slices.Clone(writes.Lanes()) {
-		if len(lane.Running) > 0 && len(lane.Waiting) > 0 && lane.Running[0].Role != queue.Plain {
+		if len(lane.Running) > 0 && len(lane.Waiting) > 0 && lane.Running[0].Role != queue.Plain && s.hasRoomBeside(lane) {
 			first := min(lane.Running[0].Seq, lane.Waiting[0].Seq)
 			rest := writes.All.After(first - 1)
 			s.startBesideIn(lane.Running[0], rest[:min(len(rest), besideReach)].Copy(), lane)
@@ -26,27 +32,59 @@ func (s *sender) startBeside() {
 	}
 }
 
+func (s *sender) isMultiplexed(lane *queue.Lane) bool {
+	route := s.router.Of(lane.Running[0])
+	return !s.config.StatesConcurrency && s.prober.IsMultiplexed(route)
+}
+
+func (s *sender) hasRoomBeside(lane *queue.Lane) bool {
+	return s.inTurn < s.config.Concurrency && !s.isMultiplexed(lane) || s.isMultiplexed(lane) && len(lane.Running) < multiplexedWrites
+}
+
 func (s *sender) startBesideIn(running *queue.Write, writes queue.List, lane *queue.Lane) {
-	behindCreate := false
+	behindAny, behindCreate, behindDelete := false, false, false
 	for _, w := range writes {
 		if w.Lane != running.Lane || w.Aside != running.Aside || w.State.Stuck() {
 			continue
 		}
 		route := s.router.Of(w)
-		if s.inTurn >= s.config.Concurrency || w.Role == queue.Plain || w.Role == queue.Deletes || route.Ordered || w.Locked || s.prober.InOutage(route) {
+		if w.Role == queue.Plain || route.Ordered || w.Locked || s.prober.InOutage(route) {
 			return
 		}
-		if w.State == queue.Queued && (w.Role == queue.Edits || !behindCreate) {
+		held := w.Role == queue.Deletes && behindAny || w.Role == queue.Creates && behindCreate || behindDelete && (w.Role == queue.Creates || w.WaitsForDeletes)
+		if w.State == queue.Queued {
 			// Passing a write that is in trouble, or one that is still being stored, would not be for speed.
-			if lane.HasStoringBefore(w) || !s.mayGo(w) || !s.accounts.Verified() {
+			if !s.hasRoomBeside(lane) || !s.mayGo(w) || !held && (lane.HasStoringBefore(w) || !s.accounts.Verified()) {
 				return
-			} else if s.queue.IsReady(w) {
-				s.start(w, inTurn)
+			} else if !held && s.queue.IsReady(w) {
+				s.startBesideOthers(w, lane, behindDelete)
 			}
 		}
 		if w.Role == queue.Creates && w.ClientID != "" && w.State != queue.Blocked {
 			return // a later body may refer to its record, and nothing would show that
 		}
-		behindCreate = behindCreate || w.Role == queue.Creates
+		behindAny, behindCreate, behindDelete = true, behindCreate || w.Role == queue.Creates, behindDelete || w.Role == queue.Deletes
 	}
+}
+
+func (s *sender) startBesideOthers(w *queue.Write, lane *queue.Lane, passesDelete bool) {
+	t := inTurn
+	if s.isMultiplexed(lane) {
+		t = multiplexed
+	}
+	if a := s.start(w, t); a != nil {
+		a.passedDelete = passesDelete
+	}
+}
+
+// retryInTurn is for an edit that was refused ahead of an earlier delete. It may need what that frees, such as a
+// unique name, so it gets the attempt that it would have had in order.
+func (s *settler) retryInTurn(a *attempt, v retry.Verdict) (retried bool) {
+	w := a.write
+	if !a.passedDelete || v.MaybeApplied || w.MaybeApplied || w.AppKey || w.Awaited {
+		return false
+	}
+	w.WaitsForDeletes = true
+	s.renewKey(w, a.route) // the server may have filed its refusal under the old key
+	return true
 }

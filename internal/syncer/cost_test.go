@@ -2,9 +2,11 @@ package syncer_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 	"github.com/wasm-outbox/wasm-outbox/internal/testworld/fake"
 )
@@ -38,18 +40,24 @@ func TestAnAppsOwnUUIDsAreLookedUpOnlyOnceItHasNamedAWrite(t *testing.T) {
 	r.wantSent("POST /notes 1", fmt.Sprintf(`POST /notes [7,%q]`, uuid(1)), "POST /notes 2", "POST /notes [7]")
 }
 
-func TestDeliveredRowsGoInRunsAndStayGoneAfterAKill(t *testing.T) {
+func TestAKillRepeatsOneWindowInOrderAndItsRowsGo(t *testing.T) {
 	r := newRig(t, keyed)
+	r.takesMs = func(host.Request) int64 { return 1 }
 	r.pause()
-	for n := range 20 {
-		r.queued(fmt.Sprint("POST /notes ", n))
+	var lines []string
+	for n := range 100 {
+		lines = append(lines, fmt.Sprint("POST /notes ", n))
+		r.queued(lines[n])
 	}
 	r.ask("SET_SETTINGS", `{"paused":false}`)
-	r.until(func() bool { return len(r.requests) == 10 })
-	want(t, "records while sending", r.rows(queue.Writes), 20)
+	r.until(func() bool { return len(r.requests) == 70 })
 	r.restart()
 	r.run(second)
-	want(t, "requests, with the two that a kill repeats", len(r.requests), 22)
+	repeated := len(r.requests) - 100
+	if repeated <= 2 || repeated > 33 {
+		t.Fatalf("%d writes were repeated, want more than 2 and at most a window", repeated)
+	}
+	r.wantSent(slices.Concat(lines[:70], lines[70-repeated:])...)
 	want(t, "records", r.rows(queue.Writes), 0)
 	want(t, "bodies", r.rows(queue.Bodies), 0)
 }

@@ -2,7 +2,6 @@ package syncer
 
 import (
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/account"
-	"github.com/wasm-outbox/wasm-outbox/internal/engine/config"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/loop"
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/protocol"
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
@@ -13,23 +12,20 @@ const shortPaceMs = 10_000
 
 // The sender chooses the writes to send, and makes the attempts. Direct writes, whose callers wait while nothing
 // is queued in their lane, go side by side. Otherwise a lane sends one write at a time.
-//
-// A write goes out only once the journal has the intent to send it. That intent is added as the write is stored.
-// For a write that is safe to repeat it may also be added as the one before it starts, so that recording one
-// delivery overlaps the next send. Any other write gets a commit of its own, since after a crash we must know
-// whether that very write was on the wire.
 type sender struct {
 	*parts
 	running, inTurn, uploads int64
 	pacing                   bool // a write is waiting out a short minIntervalMs
 	wantsToken               bool
+	windowed                 bool          // a lane has a window of intents
 	searchedIn               account.Epoch // see firstWithToken
 	stopping                 queue.List    // running, and wanted for something else; see afterAttempt
 	afterAttempts            loop.Waiters
 }
 
-func (s *sender) isSending() bool { return s.running > 0 }
-func (s *sender) isPacing() bool  { return s.pacing }
+func (s *sender) isSending() bool  { return s.running > 0 }
+func (s *sender) isWindowed() bool { return s.windowed }
+func (s *sender) isPacing() bool   { return s.pacing }
 
 // isPushing leaves out uploads, which take too long for a pull to wait for.
 func (s *sender) isPushing() bool { return s.running > s.uploads }
@@ -91,64 +87,6 @@ func (s *sender) startOutOfTurn() {
 		if s.inTurn < s.config.Concurrency && s.queue.IsReady(w) && s.mayGo(w) && s.isVerified(w) {
 			s.queue.LaneOf(w).Waiting[0].EditDetails().Yields = false
 			s.start(w, outOfTurn)
-		}
-	}
-}
-
-// isExposed reports whether a crash while w is on the wire must be known as such: to keep it from being repeated,
-// or to take a 404 to a DELETE for its delivery.
-func (s *sender) isExposed(w *queue.Write, route *config.Route) bool {
-	return w.Method == "DELETE" || !s.prober.SafeToRepeat(w, route)
-}
-
-// updateIntents adds one for the write behind each that is being sent, and cancels those that no longer hold.
-func (s *sender) updateIntents() {
-	for _, lane := range s.writes().Lanes() {
-		if next := lane.Waiting.First(); len(lane.Running) == 1 && next != nil && next.State == queue.Queued && !next.Locked {
-			if route := s.router.Of(next); route != nil && next.Seq > lane.Running[0].Seq && !s.isExposed(next, route) {
-				s.journal.Intend(next)
-			}
-		}
-	}
-	for _, w := range s.journal.Intended().Copy() {
-		if !s.isNext(w) {
-			s.journal.CancelIntent(w)
-		}
-	}
-}
-
-func (s *sender) isNext(w *queue.Write) bool {
-	if !s.queue.Contains(w) || w.State != queue.Queued {
-		return s.queue.Contains(w) && (w.State == queue.Running || w.State == queue.Storing)
-	}
-	lane := s.queue.LaneOf(w)
-	return lane.Waiting[0] == w && (len(lane.Running) > 0 || w.Locked) && !s.journal.IsExposed(w)
-}
-
-// intendIfNext adds the intent to the commit that stores a write, if it is likely to go out right after.
-func (s *sender) intendIfNext(w *queue.Write, route *config.Route) {
-	if !s.queue.Contains(w) || len(w.Parents) > 0 || s.prober.InOutage(route) || s.queue.WouldBlock(w) || s.obstacleTo(w).Stands {
-		return
-	}
-	lane, exposed := s.queue.LaneOf(w), s.isExposed(w, route) && !route.RepeatableHook // the hook is asked first
-	first := lane.Waiting[0] == w && int64(len(s.journal.Intended())) < 2*s.config.Concurrency
-	atOnce := lane.IsDirect() && !route.Ordered && route.MinIntervalMs == 0 || first && len(lane.Running) == 0 && s.inTurn < s.config.Concurrency
-	switch {
-	case exposed && atOnce && len(w.Mentions) == 0 && !s.config.ChecksAccount:
-		if s.journal.Intend(w); s.prober.Expose(route).Holds() {
-			s.journal.Expose(w)
-		}
-	case !exposed && (atOnce || first):
-		s.journal.Intend(w)
-	}
-}
-
-// awaitNextCommit keeps the next write of every lane back until what has just happened is on record. After a
-// crash only a delivery may be repeated behind a later write, since only a delivery is sure to have no second effect.
-func (s *sender) awaitNextCommit() {
-	for _, w := range s.journal.Intended().Copy() {
-		if w.State != queue.Running {
-			s.journal.CancelIntent(w)
 		}
 	}
 }

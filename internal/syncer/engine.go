@@ -197,6 +197,7 @@ func (e *Engine) load() journal.Load {
 	writes := e.backlog.count()
 	return journal.Load{
 		Writes: writes, Queued: writes - int64(len(e.callers.Waiting())), SmallBytes: e.queue.SmallBytes, Sending: e.sender.isSending(),
+		Windowed: e.sender.isWindowed(),
 	}
 }
 

@@ -63,7 +63,9 @@ func TestWhichWritesGoSideBySide(t *testing.T) {
 	for want, lines := range map[string][]string{
 		"/notes/1:0 /notes/2:0 /notes/1:1": {`PUT /notes/1 {}`, `PUT /notes/1 {}`, `PUT /notes/2 {}`},
 		"/notes:0 /notes/1:0 /tags:1":      {`POST /notes {}`, `POST /tags {}`, `PUT /notes/1 {}`},
-		"/notes/1:0 /notes/2:1 /notes/3:2": {`PUT /notes/1 {}`, `DELETE /notes/2`, `PUT /notes/3 {}`},
+		"/notes/1:0 /notes/3:0 /notes/2:1": {`PUT /notes/1 {}`, `DELETE /notes/2`, `PUT /notes/3 {}`},
+		"/notes/1:0 /notes:1":              {`DELETE /notes/1`, `POST /notes {}`},
+		"/notes:0 /notes/1:1":              {`POST /notes {}`, `DELETE /notes/1`},
 		"/notes/1:0 /notes/2:1":            {`DELETE /notes/1`, `DELETE /notes/2`},
 		"/notes/1:0 /other:1 /notes/2:2":   {`PUT /notes/1 {}`, `POST /other {}`, `PUT /notes/2 {}`},
 	} {
@@ -80,6 +82,37 @@ func TestWhichWritesGoSideBySide(t *testing.T) {
 		if got != want {
 			t.Errorf("%q went as %s, want %s", lines, got, want)
 		}
+	}
+}
+
+func TestEditRefusedAheadOfADeleteIsTriedAfterIt(t *testing.T) {
+	r := newRig(t, notes)
+	r.script(map[string][]host.Answer{"PATCH /notes/2": {{Status: 409}}, "PATCH /notes/3": {{Status: 422}, {Status: 422}}})
+	r.pause()
+	for _, line := range []string{`DELETE /notes/1`, `PATCH /notes/2 {"name":"a"}`, `PATCH /notes/3 {}`} {
+		r.queued(line)
+	}
+	r.resume()
+	r.wantSent(`DELETE /notes/1`, `PATCH /notes/2 {"name":"a"}`, `PATCH /notes/3 {}`, `PATCH /notes/2 {"name":"a"}`, `PATCH /notes/3 {}`)
+	want(t, "the outcomes", r.outcomes(), "synced, synced, rejected")
+}
+
+func TestMoreEditsGoAtOnceOverHTTP2UnlessTheAppSaysHowMany(t *testing.T) {
+	for _, c := range []struct {
+		multiplexed bool
+		config      []string
+		want        int
+	}{{false, nil, 6}, {true, nil, 16}, {true, []string{`"concurrency":3`}, 3}} {
+		r := newRig(t, notes, c.config...)
+		r.serve = func(host.Request) host.Answer { return host.Answer{Status: 204, Multiplexed: c.multiplexed} }
+		r.queued(`PUT /notes/0 {}`)
+		r.pause()
+		for n := range 30 {
+			r.queued(`PUT /notes/` + queue.Digits(int64(n)) + ` {}`)
+		}
+		r.requests, r.takesMs = nil, func(host.Request) int64 { return 2 * second }
+		r.resume()
+		want(t, "requests at once", len(r.requests), c.want)
 	}
 }
 

@@ -83,7 +83,9 @@ func (s *settler) conclude(a *attempt, v retry.Verdict, answer *host.Answer, dir
 		s.deliver(a, answer, direct)
 		return
 	}
-	s.sender.awaitNextCommit()
+	if s.sender.awaitNextCommit(); s.retryInTurn(a, v) {
+		return
+	}
 	if w.MaybeApplied, w.Reached = w.MaybeApplied || v.MaybeApplied, w.Reached || v.Reached; direct {
 		s.handBack(w, answer)
 	} else {

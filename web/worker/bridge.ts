@@ -138,6 +138,7 @@ export interface Answer {
   page?: PulledPage;
   changes?: RecordChange[];
   cut?: boolean;
+  multiplexed?: boolean;
 }
 
 /** A response that a caller may get. Unless `read` is told to keep it, none can afterwards. */

@@ -3,6 +3,7 @@
 import type { AttemptOutcome, Pull, Route } from '../protocol/index.js';
 import { copyRequest, headerLines, withBody } from './bodies.js';
 import type { Answer, Bytes, Exchanged, Outgoing, Unread } from './bridge.js';
+import { isMultiplexed } from './multiplexing.js';
 import { askHook, messageOf, parseUrl, timerMs, within } from './platform.js';
 
 const outcomes: AttemptOutcome[] = ['done', 'wait', 'retry', 'auth', 'conflict', 'reject'];
@@ -96,6 +97,7 @@ function describe(response: Response): Answer {
   return {
     status: response.status,
     headers: headerLines(response.headers),
+    multiplexed: isMultiplexed(response.url),
     redirectedTo: response.redirected || response.type === 'opaqueredirect' ? response.url : undefined,
     location: location ? parseUrl(location, response.url || undefined)?.href : undefined,
   };

@@ -124,6 +124,7 @@ func readAnswer(answer string, body js.Value) *host.Answer {
 		f.Str("location", &a.Location)
 		f.Str("classified", (*string)(&a.Classified))
 		f.Bool("cut", &a.Cut)
+		f.Bool("multiplexed", &a.Multiplexed)
 		f.Raw("page", &a.Page)
 		f.Raw("changes", &a.Changes)
 		a.Status = int(status)

@@ -8,13 +8,14 @@ import (
 
 // Config has absolute URLs, and flags in place of the app's functions.
 type Config struct {
-	Routes         []Route
-	Retry          RetryPolicy
-	Concurrency    int64
-	ChecksAccount  bool   // there is a currentAccount hook
-	PullIntervalMs int64  // 0 without pull
-	PullCollection string // the URL of the list that takes in the pulled changes, if one does
-	Debug          bool
+	Routes            []Route
+	Retry             RetryPolicy
+	Concurrency       int64
+	StatesConcurrency bool
+	ChecksAccount     bool   // there is a currentAccount hook
+	PullIntervalMs    int64  // 0 without pull
+	PullCollection    string // the URL of the list that takes in the pulled changes, if one does
+	Debug             bool
 }
 
 type RetryPolicy struct {
@@ -29,6 +30,7 @@ func Parse(json string) (Config, error) {
 		jsontext.Objects(f, "routes", &c.Routes, (*Route).read)
 		f.Nested("retry", c.Retry.read)
 		f.Int("concurrency", &c.Concurrency)
+		c.StatesConcurrency = !f.Value("concurrency").IsAbsent()
 		f.Bool("currentAccount", &c.ChecksAccount)
 		f.Bool("debug", &c.Debug)
 		f.Nested("pull", func(f *jsontext.Form) {

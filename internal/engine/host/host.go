@@ -101,6 +101,7 @@ type Answer struct {
 	Headers      queue.Headers
 	Body         queue.Chunk // as far as it has been read
 	Cut          bool        // the body broke off
+	Multiplexed  bool        // its origin is known to speak HTTP/2 or later
 	RedirectedTo string      // the final URL, or the request's own if the browser hides that
 	Location     string      // the header, made absolute
 

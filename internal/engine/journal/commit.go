@@ -12,6 +12,8 @@ const (
 	// lingerMs is how long a commit that nobody is waiting for is put off, so that more can share it. A
 	// transaction costs far more than what is in it.
 	lingerMs = 4
+	// windowLingerMs takes its place while a window of writes is being sent, none of which waits for a commit.
+	windowLingerMs = 100
 	// maxRemoved is how many writes may have left before their rows are deleted.
 	maxRemoved = 32
 )
@@ -22,6 +24,7 @@ type Load struct {
 	Queued     int64 // of those, the ones whose callers no longer wait
 	SmallBytes int64 // in bodies of up to queue.SmallBody
 	Sending    bool
+	Windowed   bool // the next writes have their intents already
 }
 
 // trouble is the state of recovering from a failed commit.
@@ -51,8 +54,11 @@ func (j *Journal) Commit(load Load) {
 	if j.inFlight || t.stalled && t.full && !t.cannotFree && j.commitFrees(load) || !j.Busy() {
 		return
 	}
-	now := j.loop.Steady()
-	if j.dueAt = min(j.dueAt, now+lingerMs); len(j.inserts) == 0 && !j.urgent && j.dueAt > now {
+	now, linger := j.loop.Steady(), int64(lingerMs)
+	if load.Windowed {
+		linger = windowLingerMs
+	}
+	if j.dueAt = min(j.dueAt, now+linger); len(j.inserts) == 0 && !j.urgent && j.dueAt > now {
 		return
 	}
 	switch {

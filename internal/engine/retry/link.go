@@ -23,6 +23,7 @@ const (
 
 // A link is the state of the way to one origin. Its times are steady.
 type link struct {
+	multiplexed  bool
 	down         bool
 	failedProbes int64
 	outageAt     int64 // when the last outage began
@@ -68,6 +69,7 @@ func (p *Prober) SawAnswer(route *config.Route, answer *host.Answer) {
 		return
 	}
 	l := p.link(route)
+	l.multiplexed = l.multiplexed || answer.Multiplexed
 	if l.answeredAt = p.loop.Steady(); !isGatewayError(answer.Status) {
 		p.endOutage(l)
 	}
@@ -79,6 +81,9 @@ func (p *Prober) endOutage(l *link) {
 		p.delays.Online()
 	}
 }
+
+// IsMultiplexed reports whether a route's origin takes many requests at once on one connection.
+func (p *Prober) IsMultiplexed(route *config.Route) bool { return p.link(route).multiplexed }
 
 // AssumeOutage is for a stored write whose last attempt ended in one.
 func (p *Prober) AssumeOutage(route *config.Route) { p.link(route).down = true }

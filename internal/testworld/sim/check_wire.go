@@ -122,7 +122,7 @@ func (s *sim) checkOrder(w *write) {
 	if !w.direct {
 		chosenAt = max(chosenAt, s.endedAt[w.laneName()])
 	}
-	unrecorded, overdue, outOfTurn := 0, false, false
+	unrecorded, allHonoured, overdue, outOfTurn := 0, s.honoursKey(w), false, false
 	for _, other := range s.writes {
 		if other.author == w.author && other.lane == w.lane && other.caughtAt < w.caughtAt && other.row != "" {
 			overdue = overdue || s.isOverdue(other)
@@ -144,7 +144,7 @@ func (s *sim) checkOrder(w *write) {
 			continue
 		}
 		if sameLane && other.row != "" && other.may(host.Done) && !other.everFailed && !s.unsure(other) && other.queuedAt < other.endedAt && !other.wasDirect {
-			unrecorded++
+			unrecorded, allHonoured = unrecorded+1, allHonoured && s.honoursKey(other)
 		}
 		mayPass := other.lane == w.lane && other.row != "" && (overdue || s.mayLackToken(other, w, chosenAt))
 		other.passed = other.passed || outOfTurn && other.lane == w.lane
@@ -156,7 +156,17 @@ func (s *sim) checkOrder(w *write) {
 			s.require(s.blockedUntil(other) >= chosenAt, InOrder, "%v overtakes %v in its lane", w, other)
 		}
 	}
-	s.require(unrecorded <= 1, InOrder, "a kill now would repeat %v and %d writes before it", w, unrecorded)
+	if unrecorded > 1 {
+		s.counts["writes sent in a window"]++
+		s.require(allHonoured && unrecorded <= window, InOrder, "a kill now would repeat %v and %d writes before it", w, unrecorded)
+	}
+}
+
+// window is how many writes of a lane a kill may repeat, where the server is known to honour their keys.
+const window = 32
+
+func (s *sim) honoursKey(w *write) bool {
+	return w.route.NamesKey || w.appKey != "" || s.echoed[w.route]
 }
 
 // isOverdue reports whether a write may have had wait answers for two minutes.
