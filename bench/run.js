@@ -64,14 +64,15 @@ if (!existsSync(join(dist, 'outbox.wasm'))) refuse(`${dist} has no outbox.wasm. 
 const lab = new Lab(dist);
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => lab.close().finally(() => process.exit(1)));
 
-/** @param {Row} row @param {Side} side */
-async function runTrial({ name, browser = 'chromium', site = {} }, side) {
+/** @param {Row} row @param {Side} side @param {number} round */
+async function runTrial({ name, browser = 'chromium', site = {} }, side, round) {
   const profiled = options.profile && side.worker === 'ours' && browser === 'chromium';
   const origin = await lab.newSite({ ...site, ...side.site });
   const trial = new Trial(await lab.browser(browser), origin, profiled ? `${name}-${side.label}` : undefined);
   await trial.openTab();
   const notes = site.tus ? await NotebookServer.open() : undefined;
   try {
+    trial.round = round;
     trial.reorders = side.worker === 'workbox';
     trial.tus = notes && { url: `${notes.origin}/api/photos`, token: await notes.token() };
     const query = new URLSearchParams({ ...side.query, ...(trial.tus && { tus: trial.tus.url }) });
@@ -92,7 +93,7 @@ async function runRow(row) {
     for (const side of round % 2 === 0 ? row.sides : row.sides.toReversed()) {
       if (round >= (fixedRounds ?? side.rounds ?? row.rounds)) continue;
       const start = performance.now();
-      const figures = await runTrial(row, side).catch((cause) => {
+      const figures = await runTrial(row, side, round).catch((cause) => {
         throw new Error(`${side.label}: ${cause.message}`, { cause });
       });
       results.push({ label: side.label, figures });

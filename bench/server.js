@@ -8,6 +8,7 @@ import { createSecureServer } from 'node:http2';
 import { basename, extname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Tasks } from './tasks.js';
 
 /**
  * @typedef {object} Site
@@ -50,6 +51,16 @@ function answerer({ folders, latencyMs, listsChange }) {
   /** @type {{ n: number, body: Buffer }[]} */
   const arrivals = [];
   let onArrival = () => {};
+  const tasks = new Tasks();
+
+  /** A write takes effect at some point of the wait, so two that overlap may swap. @param {Incoming} request @param {string} [id] */
+  async function writeTask(request, id) {
+    const text = String(await buffer(request));
+    const apply = () => tasks.write(request.method ?? '', id, text, Number(request.headers['x-write']));
+    if (latencyMs === 0) return apply();
+    const [answer] = await Promise.all([sleep(Math.random() * latencyMs).then(apply), sleep(latencyMs)]);
+    return answer;
+  }
 
   /** @param {Incoming} request */
   async function write(request) {
@@ -72,9 +83,14 @@ function answerer({ folders, latencyMs, listsChange }) {
 
   return async (request) => {
     const { pathname, searchParams } = new URL(request.url ?? '', 'http://site');
-    const [, first = ''] = pathname.split('/');
+    const [, first = '', second, id] = pathname.split('/');
     const name = basename(pathname);
     const isRead = request.method === 'GET' || request.method === 'HEAD';
+    if (first === 'api' && second === 'tasks') return isRead ? tasks.read(id) : writeTask(request, id);
+    if (first === 'tasks') {
+      if (!isRead) for (const task of JSON.parse(String(await buffer(request)))) tasks.add(task);
+      return { body: JSON.stringify(tasks) };
+    }
     if (first === 'api' && searchParams.has('count'))
       return { body: listOf(Number(searchParams.get('count')), listsChange) };
     if (first === 'api') return isRead ? { body: `{"id":"note-${name}"}` } : write(request);

@@ -36,6 +36,8 @@ export class Trial {
   tus;
   /** Whether writes that are made at once may be stored in any order. */
   reorders = false;
+  /** Counts from 0, and seeds the work that differs between rounds. */
+  round = 0;
   /** @type {Page[]} */
   #tabs = [];
   #browser;

@@ -7,6 +7,7 @@ import { anyToken, ask, transports } from './transports.js';
 import { makeWrites } from './writes.js';
 
 export * from './collections.js';
+export * from './day.js';
 export * from './upload.js';
 
 /** @import { Batch, Write } from './writes.js' */

@@ -3,6 +3,7 @@
 
 /** @import { Exchanges, MessageType, Reply } from '../../web/protocol/index.js' */
 /** @import { Write } from './writes.js' */
+/** @typedef {{ method: string, url: string, n?: number, text?: string, file?: string }} Call */
 
 export const anyToken = 'bench-token';
 
@@ -25,18 +26,18 @@ export function ask(type, fields) {
   });
 }
 
-/** @param {Write} write @returns {Record<string, string>} */
-function headersOf({ n, file }) {
+/** @param {Call} call @returns {Record<string, string>} */
+function headersOf({ n, text, file }) {
   return {
     authorization: `Bearer ${anyToken}`,
-    'x-write': `${n}`,
-    ...(!file && { 'content-type': 'application/json' }),
+    ...(n !== undefined && { 'x-write': `${n}` }),
+    ...(text && !file && { 'content-type': 'application/json' }),
   };
 }
 
-/** @param {Write} write */
+/** @param {Call} call */
 function bodyOf({ text, file }) {
-  if (!file) return text;
+  if (!text || !file) return text;
   const form = new FormData();
   form.append('note', text);
   form.append('attachment', new Blob([file]), 'attachment.bin');
@@ -49,26 +50,30 @@ async function enqueue(write, id) {
   return 202;
 }
 
+/** @satisfies {Record<string, (call: Call) => Promise<{ status: number, text: string }>>} */
+export const requesters = {
+  async fetch(call) {
+    const response = await fetch(call.url, { method: call.method, headers: headersOf(call), body: bodyOf(call) });
+    return { status: response.status, text: await response.text() };
+  },
+
+  xhr: (call) =>
+    new Promise((resolve) => {
+      const request = new XMLHttpRequest();
+      request.open(call.method, call.url);
+      for (const [name, value] of Object.entries(headersOf(call))) request.setRequestHeader(name, value);
+      request.onloadend = () => resolve({ status: request.status, text: request.responseText });
+      request.send(bodyOf(call));
+    }),
+};
+
 /**
  * Each resolves with the status once the whole answer is read.
  * @satisfies {Record<string, (write: Write) => Promise<number>>}
  */
 export const transports = {
-  async fetch(write) {
-    const response = await fetch(write.url, { method: write.method, headers: headersOf(write), body: bodyOf(write) });
-    await response.text();
-    return response.status;
-  },
-
-  xhr: (write) =>
-    new Promise((resolve) => {
-      const request = new XMLHttpRequest();
-      request.open(write.method, write.url);
-      for (const [name, value] of Object.entries(headersOf(write))) request.setRequestHeader(name, value);
-      request.onloadend = () => resolve(request.status);
-      request.send(bodyOf(write));
-    }),
-
+  fetch: async (write) => (await requesters.fetch(write)).status,
+  xhr: async (write) => (await requesters.xhr(write)).status,
   enqueue: (write) => enqueue(write, write.id),
   enqueueUnnamed: (write) => enqueue(write),
 };

@@ -1,6 +1,8 @@
 // @ts-check
 // Makes the writes. Their text is seeded, so every side gets the same bytes.
 
+import { phrase, random, times, uuid } from './random.js';
+
 /**
  * @typedef {object} Batch
  * @property {number} count
@@ -20,27 +22,7 @@
  * @property {Write} [parent]
  */
 
-const words = `about after agenda before budget café call change client coffee deadline deliver design draft estimate
-  feedback Friday garden groceries invoice kitchen launch meeting Monday move naïve notes number order paint parcel
-  photos plan price question receipt release remember repair review schedule send shelf should supplier team the
-  ticket to train travel update visit week with Zürich 12 3.5 €40 "urgent"`.split(/\s+/);
-
-let state = 1;
 let made = 0;
-
-/** A whole number below `limit`, by xorshift. @param {number} limit */
-function random(limit) {
-  state ^= state << 13;
-  state ^= state >>> 17;
-  state ^= state << 5;
-  return (state >>> 0) % limit;
-}
-
-/** @template T @param {number} length @param {() => T} make */
-const times = (length, make) => Array.from({ length }, make);
-/** @param {number} length */
-const phrase = (length) => times(length, () => words[random(words.length)]).join(' ');
-const uuid = () => 'xxxxxxxx-xxxx-4xxx-axxx-xxxxxxxxxxxx'.replace(/x/g, () => random(16).toString(16));
 
 const note = () => ({
   clientId: uuid(),

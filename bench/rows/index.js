@@ -1,6 +1,7 @@
 // @ts-check
 
 import { reading } from './collections.js';
+import { days } from './day.js';
 import { interfaces } from './interfaces.js';
 import { scaling } from './scaling.js';
 import { sending } from './sending.js';
@@ -8,4 +9,4 @@ import { starting } from './starting.js';
 import { storing } from './storing.js';
 import { upload } from './upload.js';
 
-export const rows = [...storing, ...sending, ...starting, ...reading, ...scaling, upload, ...interfaces];
+export const rows = [...days, ...storing, ...sending, ...starting, ...reading, ...scaling, upload, ...interfaces];

@@ -14,7 +14,8 @@ const setups = {
   lanes: { routes: [laneForEachList] },
   lanes32: { routes: [laneForEachList], concurrency: 32 },
   coalesce: { routes: [{ prefix, coalesce: true }] },
-  collections: { routes: [{ prefix, collections: ['notes', 'records'] }] },
+  collections: { routes: [{ prefix, collections: ['notes', 'records', 'tasks'] }] },
+  mergedCollections: { routes: [{ prefix, collections: ['tasks'], coalesce: true }] },
   upload: {
     routes: [
       { prefix, auth: 'bearer' },

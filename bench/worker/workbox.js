@@ -10,7 +10,7 @@ const queue = new Queue('bench', {
 });
 
 addEventListener('fetch', (event) => {
-  if (event.request.method === 'GET') return;
+  if (event.request.method === 'GET' || !event.request.url.includes('/api/')) return;
   const stored = queue.pushRequest({ request: event.request });
   event.respondWith(stored.then(() => Response.json({ queued: true }, { status: 202 })));
 });
