@@ -33,12 +33,17 @@ async function assertProtected(page, site) {
 
 /** A page that is controlled by a worker without the outbox, on a site that now serves one with it. */
 async function openWithOldWorker(t, options) {
-  const old = `addEventListener('activate', () => clients.claim());
-    addEventListener('message', ({ ports }) => ports[0]?.postMessage({ type: 'OK' }));`;
+  const old = `addEventListener('message', ({ ports }) => ports[0]?.postMessage({ type: 'OK' }));`;
   const site = await Site.start(t, { ...options, files: { '/sw.js': old } });
+  // A page that is opened afterwards does not depend on events that WebKit can miss.
+  const first = await openClient(t, profile, site.url);
+  await first.evaluate(async () => {
+    await navigator.serviceWorker.register('/sw.js');
+    await navigator.serviceWorker.ready;
+  });
   const page = await openClient(t, profile, site.url);
-  await page.evaluate(() => void navigator.serviceWorker.register('/sw.js'));
-  await until(() => page.evaluate(() => navigator.serviceWorker.controller?.state === 'activated'));
+  await first.close();
+  assert.ok(await page.evaluate(() => !!navigator.serviceWorker.controller));
   site.files = {};
   return { site, page };
 }
