@@ -1,4 +1,4 @@
-.PHONY: run build quick pack test test-go test-wasm test-browser test-engines test-stacks lint bench soak fuzz clean
+.PHONY: run build quick pack test test-go test-wasm test-browser test-engines test-stacks lint bench bench-stacks soak fuzz clean
 
 WASM = GOOS=js GOARCH=wasm
 GOLANGCI_LINT_VERSION = 2.12.2
@@ -63,6 +63,9 @@ lint-compat: node_modules $(or $(filter build,$(MAKECMDGOALS)),quick)
 
 bench: build browsers node_modules
 	node bench/run.js $(ROWS)
+
+bench-stacks: build browsers node_modules stacks
+	node bench/stacks/run.js $(ROWS)
 
 soak: quick browsers node_modules
 	go test ./internal/testworld/sim -run 'TestSeeds|TestHerd|TestPrice' -v -timeout 2h -seeds 100000

@@ -10,7 +10,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Profile } from '../test/support/browser.js';
 
-/** @typedef {'chromium' | 'firefox'} BrowserName */
+/** @typedef {'chromium' | 'firefox' | 'webkit'} BrowserName */
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -65,10 +65,12 @@ export class Lab {
       const key = new X509Certificate(this.#tls.cert).publicKey.export({ type: 'spki', format: 'der' });
       const trust = `--ignore-certificate-errors-spki-list=${createHash('sha256').update(key).digest('base64')}`;
       this.#profile = await Profile.open(name, /** @type {object} */ ({ args: name === 'chromium' ? [trust] : [] }));
-      // Puppeteer otherwise has every request reported to it, which slows each fetch. The runner takes the signals.
-      await this.#profile.browser.close();
-      Object.assign(this.#profile.options, { networkEnabled: false, handleSIGINT: false, handleSIGTERM: false });
-      await this.#profile.start();
+      // The runner takes the signals, which Puppeteer would otherwise handle.
+      if (name !== 'webkit') {
+        await this.#profile.browser.close();
+        Object.assign(this.#profile.options, { handleSIGINT: false, handleSIGTERM: false });
+        await this.#profile.start();
+      }
       this.versions.add(await this.#profile.browser.version());
     }
     return this.#profile.browser;

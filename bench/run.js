@@ -1,16 +1,19 @@
 // @ts-check
-// The benchmark. The table goes to stdout, and progress and profiles to stderr.
+// The benchmark. The tables go to stdout, a row at a time, and progress and profiles to stderr.
 
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
+import { isMissing } from '../test/support/browser.js';
 import { NotebookServer } from '../test/support/notebook-server.js';
 import { Lab, root } from './lab.js';
 import { footnote, tableHead, tableLine } from './report.js';
-import { rows } from './rows/index.js';
+import { sections } from './rows/index.js';
 import { scripts, Trial } from './trial.js';
 
 /** @import { Row, Side } from './rows/row.js' */
+
+const rows = Object.values(sections).flat();
 
 const usage = `Usage: node bench/run.js [options] [row...]
 
@@ -65,7 +68,7 @@ const lab = new Lab(dist);
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => lab.close().finally(() => process.exit(1)));
 
 /** @param {Row} row @param {Side} side @param {number} round */
-async function runTrial({ name, browser = 'chromium', site = {} }, side, round) {
+async function runTrial({ name, browser = 'chromium', site = {}, slowdown = 1 }, side, round) {
   const profiled = options.profile && side.worker === 'ours' && browser === 'chromium';
   const origin = await lab.newSite({ ...site, ...side.site });
   const trial = new Trial(await lab.browser(browser), origin, profiled ? `${name}-${side.label}` : undefined);
@@ -73,9 +76,14 @@ async function runTrial({ name, browser = 'chromium', site = {} }, side, round) 
   const notes = site.tus ? await NotebookServer.open() : undefined;
   try {
     trial.round = round;
+    trial.slowdown = slowdown;
     trial.reorders = side.worker === 'workbox';
     trial.tus = notes && { url: `${notes.origin}/api/photos`, token: await notes.token() };
-    const query = new URLSearchParams({ ...side.query, ...(trial.tus && { tus: trial.tus.url }) });
+    const query = new URLSearchParams({
+      ...side.query,
+      ...(slowdown > 1 && { spin: '' }),
+      ...(trial.tus && { tus: trial.tus.url }),
+    });
     if (side.worker) await trial.install(`${scripts[side.worker]}?${query}`);
     await side.run(trial);
     return trial.figures;
@@ -85,12 +93,18 @@ async function runTrial({ name, browser = 'chromium', site = {} }, side, round) 
   }
 }
 
+/** The figures of each row that has begun. @type {Map<string | undefined, { label: string, figures: Record<string, number> }[]>} */
+const resultsByRow = new Map();
+
 /** The sides take turns, and the one that went last in a round goes first in the next. @param {Row} row */
 async function runRow(row) {
-  /** @type {{ label: string, figures: Record<string, number> }[]} */
-  const results = [];
+  /** @param {Side} side */
+  const earlier = (side) => resultsByRow.get(side.sameAs)?.filter(({ label }) => label === side.label) ?? [];
+  const results = row.sides.flatMap(earlier);
+  const sides = row.sides.filter((side) => earlier(side).length === 0);
+  resultsByRow.set(row.name, results);
   for (let round = 0; round < (fixedRounds ?? row.rounds); round++) {
-    for (const side of round % 2 === 0 ? row.sides : row.sides.toReversed()) {
+    for (const side of round % 2 === 0 ? sides : sides.toReversed()) {
       if (round >= (fixedRounds ?? side.rounds ?? row.rounds)) continue;
       const start = performance.now();
       const figures = await runTrial(row, side, round).catch((cause) => {
@@ -108,18 +122,25 @@ async function runRow(row) {
   return row.lines.flatMap((line) => line(samples) ?? []);
 }
 
-const table = [tableHead];
+let lastTitle;
 try {
   for (const row of chosen) {
     if (lab.closed) break;
+    if (isMissing(row.browser)) {
+      console.error(`${row.name} is left out. ${isMissing(row.browser)}`);
+      continue;
+    }
     const lines = await runRow(row).catch((error) => {
       console.error(`${row.name} failed.`, error);
       process.exitCode = 1;
       return [{ work: `Failed. ${error.message.split('\n')[0]}`, ours: '', met: false }];
     });
-    table.push(...lines.map((cells) => tableLine(row.name, cells)));
+    const [title] = Object.entries(sections).find(([, members]) => members.some(({ name }) => name === row.name)) ?? [];
+    if (title !== lastTitle) console.log(`\n## ${title}\n\n${tableHead}`);
+    lastTitle = title;
+    for (const cells of lines) console.log(tableLine(row.name, cells));
   }
 } finally {
   await lab.close();
 }
-console.log(`\n${table.join('\n')}\n\n${footnote(lab.versions)}`);
+console.log(`\n${footnote(lab.versions)}`);

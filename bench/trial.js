@@ -5,6 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { stopWorkers } from '../test/support/browser.js';
 import { until } from '../test/support/until.js';
 import { profileWorker } from './profile.js';
+import { median } from './report.js';
+import { throttle } from './throttle.js';
 
 /** @import { Browser, Page } from 'puppeteer-core' */
 /** @typedef {typeof import('./page/actions.js')} Actions */
@@ -38,6 +40,8 @@ export class Trial {
   reorders = false;
   /** Counts from 0, and seeds the work that differs between rounds. */
   round = 0;
+  /** How many times slower the browser runs in each timed part. */
+  slowdown = 1;
   /** @type {Page[]} */
   #tabs = [];
   #browser;
@@ -78,8 +82,27 @@ export class Trial {
   async record(figure, work) {
     const name = this.#profileName;
     const finish = name && (await profileWorker(this.#browser, this.#origin, `${name}-${figure}`));
-    this.figures[figure] = await work();
+    const release = this.slowdown > 1 && (await this.#slowDown());
+    try {
+      this.figures[figure] = await work();
+    } finally {
+      if (release) await release();
+    }
     if (finish) await finish();
+  }
+
+  /** Slows the browser, and sees that a loop in the worker is slowed to within a quarter of what was asked. */
+  async #slowDown() {
+    const spin = async () => median([await this.do('spin'), await this.do('spin'), await this.do('spin')]);
+    // The machine's own speed may change between the two timings, so one miss is not yet a failure.
+    for (let tries = 0; tries < 3; tries++) {
+      const free = await spin();
+      const release = await throttle(Number(this.#browser.process()?.pid), 1 / this.slowdown);
+      this.figures.slowdown = (await spin()) / free;
+      if (Math.abs(this.figures.slowdown / this.slowdown - 1) <= 0.25) return release;
+      await release();
+    }
+    throw new Error(`The worker was slowed ${this.figures.slowdown?.toFixed(1)} times, and not ${this.slowdown}`);
   }
 
   /** Stops the worker once it has had time to go idle, and sees that it stays stopped. Chromium only. */

@@ -3,9 +3,10 @@
 
 import { expect, expectCopies } from './checks.js';
 import { time } from './time.js';
-import { anyToken, ask, transports } from './transports.js';
+import { anyToken, ask, loadManager, transports } from './transports.js';
 import { makeWrites } from './writes.js';
 
+export * from './backlog.js';
 export * from './collections.js';
 export * from './day.js';
 export * from './upload.js';
@@ -17,7 +18,7 @@ export * from './upload.js';
 /** Made, and not yet handed over. @type {Write[]} */
 let ready = [];
 /** Handed over, and not yet seen at the server. @type {Write[]} */
-let pending = [];
+const pending = [];
 
 /** @param {Write} write @param {Via} via @param {number} status */
 async function handOver(write, via, status) {
@@ -44,6 +45,17 @@ export const signIn = (token = anyToken) => ask('SET_TOKEN', { token });
 export const setPaused = (paused) => ask('SET_SETTINGS', { paused });
 
 export const memoryBytes = async () => (await ask('GET_STATS')).memoryBytes;
+
+/** From now on the server answers each write with 422. */
+export const refuseWrites = async () => void (await fetch('/refuse'));
+
+/** The time of worker/spin.js's loop. @returns {Promise<number>} */
+export function spin() {
+  return new Promise((resolve) => {
+    navigator.serviceWorker.onmessage = ({ data }) => data.spinMs && resolve(data.spinMs);
+    navigator.serviceWorker.controller?.postMessage('spin');
+  });
+}
 
 /** Makes the next writes, off the clock. @param {Batch} batch */
 export function prepare(batch) {
@@ -147,28 +159,14 @@ export async function checkStored(anyOrder = false) {
   expect((await takeArrivals()).length, 0, 'Writes sent early');
 }
 
-/**
- * Resolves with how many requests the server got.
- * @param {boolean} merged Any write but the last to each URL may have been replaced.
- */
-export async function checkArrived(merged = false) {
-  const arrivals = await takeArrivals();
-  const lasts = new Map(pending.map(({ url, n }) => [url, n])).values();
-  const kept = new Set([...lasts, ...arrivals.map(({ n }) => n)]);
-  expectCopies(arrivals, merged ? pending.filter(({ n }) => kept.has(n)) : pending, 'arrived');
-  pending = [];
-  return arrivals.length;
+export async function checkArrived() {
+  expectCopies(await takeArrivals(), pending.splice(0), 'arrived');
 }
 
 /** For direct writes, which go side by side. */
 export async function checkArrivedInAnyOrder() {
   const arrivals = (await takeArrivals()).sort((a, b) => a.n - b.n);
   expectCopies(arrivals, pending.splice(0), 'arrived');
-}
-
-async function loadManager() {
-  const client = '/outbox/outbox-client.js';
-  return (await import(client)).swManager;
 }
 
 /** Makes this a page that uses swManager, and shows what it hears. */

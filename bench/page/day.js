@@ -4,7 +4,7 @@
 import { expect } from './checks.js';
 import { phrase, pick, random, seed, times } from './random.js';
 import { time } from './time.js';
-import { requesters } from './transports.js';
+import { loadManager, requesters } from './transports.js';
 
 /** @typedef {{ id?: number | string, ref: number }} Task `ref` names it, whatever id the server gives it. */
 /** @typedef {keyof typeof requesters} Requester */
@@ -118,4 +118,41 @@ export async function checkDay(merged = false) {
     expect(arrived.join(), expected.join(), `The writes to task ${ref}`);
   }
   return server.log.length;
+}
+
+/** The mean time to read and parse the list. @param {number} count @param {Requester} via */
+export async function readTasksInTurn(count, via) {
+  /** @type {Task[]} */
+  let list = [];
+  const total = await time(async () => {
+    for (let i = 0; i < count; i++) list = await readTasks(via);
+  });
+  expectTasks(list, 'listed');
+  return total / count;
+}
+
+/** @type {(list: (Task & { title: string })[]) => void} */
+let onShown = () => {};
+
+/** Resolves once the watcher has had the list. It stays on. */
+export async function watchTasks() {
+  const manager = await loadManager();
+  await new Promise((resolve) => {
+    onShown = resolve;
+    manager.watch('/api/tasks', (/** @type {{ data: any }} */ { data }) => data && onShown(data));
+  });
+}
+
+/** The mean time from an edit until the watcher has it. @param {number} count */
+export async function editUntilShown(count) {
+  const total = await time(async () => {
+    for (const task of times(count, () => pick(tasks))) {
+      const change = { title: phrase(5) };
+      const shown = new Promise((resolve) => {
+        onShown = (list) => list.some(({ title }) => title === change.title) && resolve(undefined);
+      });
+      await Promise.all([shown, write('fetch', 'PATCH', Object.assign(task, change), change)]);
+    }
+  });
+  return total / count;
 }

@@ -77,3 +77,8 @@ export const transports = {
   enqueue: (write) => enqueue(write, write.id),
   enqueueUnnamed: (write) => enqueue(write),
 };
+
+export async function loadManager() {
+  const client = '/outbox/outbox-client.js';
+  return (await import(client)).swManager;
+}

@@ -9,13 +9,12 @@ import { phrase, random, times, uuid } from './random.js';
  * @property {keyof typeof bodies} [body] Default 'note'.
  * @property {boolean} [form] Sent as FormData, with a 20 KB file beside the JSON.
  * @property {number} [lists] Spread over this many URLs in turn.
- * @property {number} [autosaves] PUTs that jump about among this many notes.
  * @property {'previous' | 'first'} [parent] The write whose temporary id each later body holds.
  *
  * @typedef {object} Write
  * @property {number} n Its place among all of this page's writes.
  * @property {string} id
- * @property {'POST' | 'PUT'} method
+ * @property {'POST'} method
  * @property {string} url
  * @property {string} text
  * @property {string} [file]
@@ -47,7 +46,7 @@ const bodies = {
 };
 
 /** @param {Batch} batch */
-export function makeWrites({ count, body = 'note', form, lists = 1, autosaves, parent: link }) {
+export function makeWrites({ count, body = 'note', form, lists = 1, parent: link }) {
   /** @type {Write[]} */
   const writes = [];
   for (let i = 0; i < count; i++) {
@@ -55,8 +54,8 @@ export function makeWrites({ count, body = 'note', form, lists = 1, autosaves, p
     writes.push({
       n: made++,
       id: uuid(),
-      method: autosaves ? 'PUT' : 'POST',
-      url: autosaves ? `/api/notes/${random(autosaves)}` : `/api/lists/${i % lists}/notes`,
+      method: 'POST',
+      url: `/api/lists/${i % lists}/notes`,
       text: JSON.stringify({ ...bodies[body](), parentId: parent?.id }),
       file: form ? phrase(3000) : undefined,
       parent,

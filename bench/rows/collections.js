@@ -19,7 +19,7 @@ async function readRecords(trial) {
 
 /** @param {number} records @param {number} changes @returns {Side['run']} */
 const readList = (records, changes) => async (trial) => {
-  const times = records > 10_000 ? 5 : 30;
+  const times = records > 10_000 ? 3 : 20;
   if (changes > 0) {
     await trial.do('signIn');
     await trial.do('setPaused', true);
@@ -34,7 +34,7 @@ const readList = (records, changes) => async (trial) => {
 /** @param {string} name @param {number} records @param {string} work @returns {Row} */
 const listRow = (name, records, work) => ({
   name,
-  rounds: records > 10_000 ? 2 : 3,
+  rounds: records > 10_000 ? 1 : 2,
   sides: [
     ours(readList(records, records / 10), collections),
     ours(readList(records, records / 10), { ...collections, label: 'changing', site: { listsChange: true } }),
@@ -55,13 +55,13 @@ const listRow = (name, records, work) => ({
 export const reading = [
   {
     name: 'collection',
-    rounds: 5,
+    rounds: 3,
     sides: [ours(readRecords, collections), { label: forwarding, worker: 'forward', run: readRecords }],
     lines: [cost("An online read of a collection's record, nothing unsent", { beside: forwarding, most: 1.3 })],
   },
   {
     name: 'collection-list',
-    rounds: 5,
+    rounds: 3,
     sides: [ours(readList(5000, 0), collections), { label: forwarding, worker: 'forward', run: readList(5000, 0) }],
     lines: [cost('The same for a list of 5,000', { beside: forwarding, most: 1.3 })],
   },

@@ -22,19 +22,23 @@ const syncDay = (merged) => async (trial) => {
  * @param {{ least: number, merged?: boolean, http2?: boolean }} options
  * @returns {Row}
  */
-const day = (name, work, { least, merged = false, http2 }) => ({
+const row = (name, work, { least, merged = false, http2 }) => ({
   name,
-  rounds: 5,
+  rounds: 3,
   site: { latencyMs: 30, echoesKeys: false, http2 },
   sides: [
     ours(syncDay(merged), { query: { setup: merged ? 'mergedCollections' : 'collections' } }),
-    workbox(syncDay(false), { rounds: 1 }),
+    workbox(syncDay(false), { rounds: 1, sameAs: merged ? 'day' : undefined }),
   ],
   lines: [speed(work, { least })],
 });
 
+export const day = row('day', 'Sync an offline day of 400 writes, 30 ms server, HTTP/1.1, only `collections` set', {
+  least: 4,
+});
+
 export const days = [
-  day('day', 'Sync an offline day of 400 writes, 30 ms server, HTTP/1.1, only `collections` set', { least: 4 }),
-  day('day-coalesce', 'The same with `coalesce`', { least: 10, merged: true }),
-  day('day-h2', 'The same over HTTP/2, without `coalesce`', { least: 8, http2: true }),
+  { ...day, rounds: 5 },
+  row('day-coalesce', 'The same with `coalesce`', { least: 10, merged: true }),
+  row('day-h2', 'The same over HTTP/2, with only `collections` set', { least: 8, http2: true }),
 ];

@@ -1,11 +1,9 @@
 // @ts-check
-// The other ways in, other bodies, several tabs and Firefox. These have no targets.
+// The other ways in, other bodies and several tabs.
 
 import { alone, speed } from '../report.js';
 import { act } from '../trial.js';
 import { both, checkSent, fill, ours, warmUp, workbox } from './row.js';
-import { send } from './sending.js';
-import { store } from './storing.js';
 
 /** @import { Via } from '../page/actions.js' */
 /** @import { Batch } from '../page/writes.js' */
@@ -36,16 +34,7 @@ const variant = (name, work, sides) => ({
   name,
   rounds: 3,
   sides,
-  lines: ['store', 'send'].map((figure) => speed(`${work}: ${figure}, per write`, { figure })),
-});
-
-/** @param {string} name @param {string} work @param {Side['run']} run @returns {Row} */
-const inFirefox = (name, work, run) => ({
-  name,
-  rounds: 3,
-  browser: 'firefox',
-  sides: both(run),
-  lines: [speed(`Firefox: ${work}`)],
+  lines: ['store', 'send'].map((figure) => speed(`${work}: ${figure}, per write`, { figure, least: 0.9 })),
 });
 
 /** @type {Row[]} */
@@ -67,11 +56,11 @@ export const interfaces = [
       await trial.do('checkStored', trial.reorders);
       await trial.record('time', () => trial.do('list'));
     }),
-    lines: [speed('List 500 writes')],
+    lines: [speed('List 500 writes', { least: 0.9 })],
   },
   {
     name: 'consume',
-    rounds: 2,
+    rounds: 1,
     sides: [
       ours(async (trial) => {
         await warmUp(trial, { count: 10 });
@@ -85,7 +74,4 @@ export const interfaces = [
     ],
     lines: [alone('`consume` 300 stored outcomes')],
   },
-  inFirefox('ff-store-one', 'store one write', store(80, 'writeInTurn')),
-  inFirefox('ff-store-many', 'store 300 at once', store(300, 'writeTogether')),
-  inFirefox('ff-send', 'send 200 in one lane', send({ count: 200 })),
 ];

@@ -13,6 +13,7 @@
  * @property {keyof typeof import('../trial.js').scripts} [worker] None for a bare page.
  * @property {Record<string, string>} [query] For the worker's script.
  * @property {number} [rounds] Fewer than the row's, for a side whose time is long and set by the server's latency.
+ * @property {string} [sameAs] An earlier row whose side of this label does the same work. If that has run, its figures serve.
  * @property {SiteOptions} [site] In place of the row's own.
  * @property {(trial: Trial) => Promise<void>} run
  *
@@ -21,6 +22,7 @@
  * @property {number} rounds
  * @property {import('../lab.js').BrowserName} [browser] Default 'chromium'.
  * @property {SiteOptions} [site]
+ * @property {number} [slowdown] How many times slower the browser runs in each timed part.
  * @property {Side[]} sides
  * @property {import('../report.js').Line[]} lines
  */
@@ -57,7 +59,7 @@ export async function fill(trial, count) {
 }
 
 /** @param {Trial} trial */
-export async function checkSent(trial, merged = false) {
+export async function checkSent(trial) {
   await trial.do('checkHeld', 0);
-  return trial.do('checkArrived', merged);
+  return trial.do('checkArrived');
 }

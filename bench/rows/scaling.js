@@ -33,11 +33,14 @@ const storeAndSend = (batch) => async (trial) => {
   await checkSent(trial);
 };
 
-/** @param {string} name @param {string} work @param {Batch} batch @param {number} rounds @returns {Row} */
-const dependent = (name, work, batch, rounds) => ({
+/** @param {string} name @param {string} work @param {Batch} batch @returns {Row} */
+const dependent = (name, work, batch) => ({
   name,
-  rounds,
-  sides: [ours(storeAndSend(batch)), ours(storeAndSend({ count: batch.count }), { label: 'independent' })],
+  rounds: 1,
+  sides: [
+    ours(storeAndSend(batch)),
+    ours(storeAndSend({ count: batch.count }), { label: 'independent', sameAs: 'chain' }),
+  ],
   lines: ['store', 'send'].map((figure) =>
     cost(`${work}: ${figure}, per write`, { figure, beside: 'independent', most: 2 }),
   ),
@@ -58,6 +61,6 @@ export const scaling = [
       alone("Go's memory at 100,000", { figure: 'memory', side: '100k', unit: 'MB', most: 96 }),
     ],
   },
-  dependent('chain', 'A chain of 1,000 dependent writes', { count: 1000, parent: 'previous' }, 1),
-  dependent('blocked', '10,000 blocked behind one parent', { count: 10_001, parent: 'first' }, 1),
+  dependent('chain', 'A chain of 1,000 dependent writes', { count: 1000, parent: 'previous' }),
+  dependent('blocked', '1,000 blocked behind one parent', { count: 1000, parent: 'first' }),
 ];

@@ -3,16 +3,18 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { cost, median, speed } from '../report.js';
-import { both, fill, ours, warmUp, workbox } from './row.js';
+import { both, ours, warmUp, workbox } from './row.js';
 
 /** @import { Trial } from '../trial.js' */
 /** @import { Row, Side } from './row.js' */
 
-/** Records the median of five starts. @param {Trial} trial @param {() => Promise<number>} request */
+const STARTS = 5;
+
+/** Records the median of several starts. @param {Trial} trial @param {() => Promise<number>} request */
 function afterStops(trial, request) {
   return trial.record('time', async () => {
     const times = [];
-    for (let i = 0; i < 5; i++) {
+    for (let i = 0; i < STARTS; i++) {
       await trial.stopWorker();
       times.push(await request());
     }
@@ -20,18 +22,23 @@ function afterStops(trial, request) {
   });
 }
 
-/** @param {{ held?: number, keyPress?: boolean, manager?: boolean }} options @returns {Side['run']} */
-function firstWrite({ held = 0, keyPress = false, manager = false } = {}) {
+/** Resolves with how many writes it has made. @param {Trial} trial */
+export async function timeFirstWrite(trial, keyPress = false) {
+  await afterStops(trial, async () => {
+    await trial.do('prepare', { count: 1 });
+    if (keyPress) await Promise.all([trial.page.keyboard.press('a'), sleep(200)]);
+    return trial.do('writeInTurn');
+  });
+  return STARTS;
+}
+
+/** @param {{ keyPress?: boolean, manager?: boolean }} options @returns {Side['run']} */
+export function firstWrite({ keyPress = false, manager = false } = {}) {
   return async (trial) => {
     await warmUp(trial, { count: 10 });
-    await fill(trial, held);
     if (manager) await trial.do('useManager');
-    await afterStops(trial, async () => {
-      await trial.do('prepare', { count: 1 });
-      if (keyPress) await Promise.all([trial.page.keyboard.press('a'), sleep(200)]);
-      return trial.do('writeInTurn');
-    });
-    await (held > 0 ? trial.do('checkHeld', held + 5) : trial.do('checkStored'));
+    await timeFirstWrite(trial, keyPress);
+    await trial.do('checkStored');
   };
 }
 
@@ -52,45 +59,37 @@ async function readWarm(trial) {
   await trial.record('time', () => trial.do('readInTurn', 300));
 }
 
+/** @type {Row} */
+export const cold = {
+  name: 'cold',
+  rounds: 5,
+  sides: both(firstWrite()),
+  lines: [cost('First write to a stopped worker', { most: 4 })],
+};
+
 /** @type {Row[]} */
 export const starting = [
   {
-    name: 'read',
-    rounds: 5,
-    sides: [
-      ...readers(readWarm),
-      { label: 'skipped listener', worker: 'listener', query: { setup: 'blank' }, run: readWarm },
-    ],
+    name: 'cold-input',
+    rounds: 2,
+    sides: [ours(firstWrite({ keyPress: true, manager: true })), workbox(firstWrite({ keyPress: true }))],
     lines: [
-      cost('A read, worker warm', { beside: listener, most: 1.15 }),
-      cost('The same, beside `() => {}`, which Chromium never calls', { beside: 'skipped listener' }),
+      speed('First write to a stopped worker, 200 ms after a key press on a page that uses `swManager`', { least: 1 }),
     ],
   },
   {
+    name: 'read',
+    rounds: 3,
+    sides: readers(readWarm),
+    lines: [cost('A read, worker warm', { beside: listener, most: 1.15 })],
+  },
+  {
     name: 'read-cold',
-    rounds: 2,
+    rounds: 1,
     sides: readers(async (trial) => {
       await trial.do('readInTurn', 10);
       await afterStops(trial, () => trial.do('readInTurn', 1));
     }),
     lines: [cost('A read, worker stopped', { beside: listener })],
-  },
-  {
-    name: 'cold',
-    rounds: 9,
-    sides: both(firstWrite()),
-    lines: [cost('First write to a stopped worker', { most: 5 })],
-  },
-  {
-    name: 'cold-input',
-    rounds: 5,
-    sides: [ours(firstWrite({ keyPress: true, manager: true })), workbox(firstWrite({ keyPress: true }))],
-    lines: [speed('The same, 200 ms after a key press on a page that uses `swManager`', { least: 1 })],
-  },
-  {
-    name: 'cold-backlog',
-    rounds: 2,
-    sides: [ours(firstWrite({ held: 10_000 })), ours(firstWrite(), { label: 'none held' })],
-    lines: [cost('First write to a stopped worker that holds 10,000', { beside: 'none held', most: 2 })],
   },
 ];

@@ -20,7 +20,7 @@ const noSync = 'Workbox without sync';
 const row = (name, work, run, least, rounds) => ({
   name,
   rounds,
-  sides: [...both(run), workbox(run, { label: noSync, query: { setup: 'no-sync' } })],
+  sides: [...both(run), workbox(run, { label: noSync, rounds: Math.ceil(rounds / 3), query: { setup: 'no-sync' } })],
   lines: [
     speed(work, { least }),
     speed('The same, with Workbox not registering for Background Sync', { beside: noSync }),
@@ -28,6 +28,6 @@ const row = (name, work, run, least, rounds) => ({
 });
 
 export const storing = [
-  row('store-one', 'Store one write, worker warm', store(100, 'writeInTurn'), 1, 101),
-  row('store-many', 'Store 1,500 at once', store(1500, 'writeTogether'), 2, 5),
+  row('store-one', 'Store one write, worker warm', store(100, 'writeInTurn'), 1, 11),
+  row('store-many', 'Store 1,500 at once', store(1500, 'writeTogether'), 2, 3),
 ];

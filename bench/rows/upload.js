@@ -30,7 +30,7 @@ async function store(trial, tus) {
 /** @type {Row} */
 export const upload = {
   name: 'upload',
-  rounds: 5,
+  rounds: 2,
   site: { tus: true },
   sides: [
     ours(

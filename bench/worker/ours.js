@@ -3,6 +3,7 @@
 importScripts('/outbox/outbox-sw.js');
 
 const query = new URLSearchParams(location.search);
+if (query.has('spin')) importScripts('/worker/spin.js');
 const prefix = '/api/';
 
 /** @type {import('../../web/protocol/index.js').Route} */
@@ -12,8 +13,6 @@ const laneForEachList = { prefix, lane: ({ url }) => url.pathname };
 const setups = {
   default: { routes: [{ prefix }] },
   lanes: { routes: [laneForEachList] },
-  lanes32: { routes: [laneForEachList], concurrency: 32 },
-  coalesce: { routes: [{ prefix, coalesce: true }] },
   collections: { routes: [{ prefix, collections: ['notes', 'records', 'tasks'] }] },
   mergedCollections: { routes: [{ prefix, collections: ['tasks'], coalesce: true }] },
   upload: {

@@ -2,11 +2,14 @@
 
 import { Queue } from 'workbox-background-sync';
 
+const query = new URLSearchParams(location.search);
+if (query.has('spin')) importScripts('/worker/spin.js');
+
 const queue = new Queue('bench', {
   // As when offline, nothing is sent until the page says so.
   onSync() {},
   // Left to its default, each pushRequest also registers for Background Sync.
-  forceSyncFallback: new URLSearchParams(location.search).get('setup') === 'no-sync',
+  forceSyncFallback: query.get('setup') === 'no-sync',
 });
 
 addEventListener('fetch', (event) => {

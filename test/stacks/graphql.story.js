@@ -1,19 +1,13 @@
 // Runs docs/recipes/graphql.md with each client, against graphql-yoga.
 
 import assert from 'node:assert/strict';
-import { readFile } from 'node:fs/promises';
 import { test } from 'node:test';
-import { GraphQLError } from 'graphql';
-import { createSchema, createYoga } from 'graphql-yoga';
 import { graphql } from '../../dist/outbox-presets-module.js';
 import { Profile } from '../support/browser.js';
-import { bundle, call, openClient } from '../support/client-page.js';
-import { Site } from '../support/site.js';
+import { call, openClient } from '../support/client-page.js';
 import { until } from '../support/until.js';
+import { opaqueTokenCode, startGraphql } from './graphql-rig.js';
 
-const recipe = await readFile(new URL('../../docs/recipes/graphql.md', import.meta.url), 'utf8');
-const [worker, opaqueTokenCode] = [...recipe.matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
-const clients = bundle(`import './test/stacks/graphql-clients.js';`);
 const NOTES = '{ notes { id text author } }';
 const FIELDS = 'fragment Fields on Note { id text author }';
 const ADD = `mutation Add($text: String!, $parent: ID) { note: add(text: $text, parent: $parent) { id ...Fields } } ${FIELDS}`;
@@ -21,49 +15,6 @@ const EDIT =
   'mutation Edit($id: ID!, $text: String!) { note: edit(id: $id, input: { text: $text }) { id text author } }';
 
 const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.c2ln`;
-
-/** Serves notes, and ignores idempotency keys. While `losing`, the first answer to each mutation under each token is cut. */
-async function startServer(t) {
-  const server = { notes: [], edits: 0, sessions: new Map(), losing: false, lost: new Set() };
-  const { notes, sessions, lost } = server;
-  function authorOf({ request }) {
-    const author = sessions.get(request.headers.get('authorization'));
-    if (!author) throw new GraphQLError('Sign in', { extensions: { code: 'UNAUTHENTICATED' } });
-    return author;
-  }
-  function add(_, { text, parent = null }, context) {
-    const author = authorOf(context);
-    if (!text) throw new GraphQLError('A note needs text');
-    notes.push({ id: `n${notes.length + 1}`, author, text, parent });
-    return notes.at(-1);
-  }
-  function edit(_, { id, input }, context) {
-    const author = authorOf(context);
-    server.edits++;
-    return Object.assign(
-      notes.find((note) => note.id === id),
-      input,
-      { author },
-    );
-  }
-  const schema = createSchema({
-    typeDefs: `type Note { id: ID!, text: String!, author: String! } input Edit { text: String! }
-      type Query { notes: [Note!]! }
-      type Mutation { add(text: String!, parent: ID): Note!, edit(id: ID!, input: Edit!): Note! }`,
-    resolvers: { Query: { notes: () => notes }, Mutation: { add, edit } },
-  });
-  const yoga = createYoga({ schema, logging: false });
-  const site = await Site.start(t, { files: { '/sw.js': worker, '/clients.js': clients }, honoursKeys: false });
-  site.rule = async ({ path, method, headers, text }) => {
-    const response = await yoga.fetch(site.url + path, { method, headers, body: text || undefined });
-    const attempt = headers.authorization + text;
-    const cut = server.losing && text.includes('mutation') && !lost.has(attempt);
-    if (cut) lost.add(attempt);
-    const type = { 'Content-Type': response.headers.get('content-type') };
-    return { status: response.status, headers: type, body: await response.text(), cut };
-  };
-  return Object.assign(server, { site });
-}
 
 for (const [client, tokens] of [
   ['apollo', 'JWTs'],
@@ -73,7 +24,7 @@ for (const [client, tokens] of [
   test(`${client}, ${tokens}: each change arrives once under its author, or is kept`, {
     timeout: 60_000,
   }, async (t) => {
-    const server = await startServer(t);
+    const server = await startGraphql(t);
     const { site, notes, sessions } = server;
     const profile = await Profile.open('chromium');
     t.after(() => profile.close());
