@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/jsontext"
@@ -8,6 +9,9 @@ import (
 
 // maxMergeDistance bounds how many writes are looked at between two that might merge.
 const maxMergeDistance = 1000
+
+// maxDeleteDistance is the same for a merge across a delete, which has to look for the merged write.
+const maxDeleteDistance = 250
 
 // Replaceable is the unsent write that w can stand in for, or nil. If both are PATCHes, their bodies
 // must still be merged. onRoute says whether a write is on w's route.
@@ -25,7 +29,7 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 		return nil
 	}
 	between := a.All.After(old.Seq).Before(w.Seq)
-	if len(between) > maxMergeDistance {
+	if len(between) > maxMergeDistance || !q.mayGoBeforeDeletes(old, w) {
 		return nil
 	}
 	for _, line := range []List{between, a.storing.After(old.Seq).Before(w.Seq)} {
@@ -36,6 +40,32 @@ func (q *Queue) Replaceable(w *Write, onRoute func(*Write) bool) *Write {
 		}
 	}
 	return old
+}
+
+// mayGoBeforeDeletes reports whether w could be sent ahead of the deletes that come after old. It must be, since
+// old may move its record out of one that is deleted. See MergedAcross.
+func (q *Queue) mayGoBeforeDeletes(old, w *Write) bool {
+	a := q.Account(w.Owner)
+	first := q.Group(old)[0].Seq
+	passed := slices.Concat(a.All.After(first).Before(w.Seq), a.storing.After(first).Before(w.Seq))
+	if w.Role != Edits || !slices.ContainsFunc(passed, func(other *Write) bool { return other.Role == Deletes }) {
+		return true
+	}
+	// It may need a record that is created meanwhile, or whatever a write outside the collections does.
+	return len(passed) <= maxDeleteDistance && len(w.Parents) == len(old.Parents) && !slices.ContainsFunc(passed, func(other *Write) bool {
+		return other.Role == Plain || other.Role == Creates && (other.ClientID != "" || other.State == Storing) || other.Lane != w.Lane
+	})
+}
+
+// MergedAcross lists the later edits that stand for one that was made before a delete.
+func (q *Queue) MergedAcross(deletion *Write) (edits List) {
+	later := q.Account(deletion.Owner).All.After(deletion.Seq)
+	for _, w := range later[:min(len(later), maxDeleteDistance+1)] {
+		if group := q.merged[w]; len(group) > 0 && group[0].Seq < deletion.Seq && w.Role == Edits && w.Lane == deletion.Lane {
+			edits = append(edits, w)
+		}
+	}
+	return edits
 }
 
 func sameConditions(old, w *Write) bool {
@@ -80,9 +110,7 @@ func orderMatters(other, w *Write, onRoute func(*Write) bool) bool {
 		return true
 	}
 	path, otherPath := Path(w.URL), Path(other.URL)
-	// The delete of a record in another list may take this one along.
-	inSameList := Under(otherPath, path[:strings.LastIndexByte(path, '/')])
-	if w.Role == Edits && (other.Role == Creates && !Under(otherPath, path) || other.Role == Deletes && inSameList && !Under(otherPath, path)) {
+	if w.Role == Edits && (other.Role == Creates || other.Role == Deletes && !Under(path, otherPath)) && !Under(otherPath, path) {
 		return false
 	}
 	sibling := path == otherPath && w.URL != other.URL && len(w.URL) > len(path)+1 && len(other.URL) > len(path)+1
@@ -136,6 +164,9 @@ func (q *Queue) Survivor(w *Write) *Write {
 	}
 	return end
 }
+
+// HasMerged reports whether any write stands for another.
+func (q *Queue) HasMerged() bool { return len(q.merged) > 0 }
 
 // Group is w and the writes merged into it, oldest first.
 func (q *Queue) Group(w *Write) List { return q.merged[w].Copy().With(w) }

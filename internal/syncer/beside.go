@@ -32,6 +32,31 @@ func (s *sender) startBeside() {
 	}
 }
 
+// editBefore is a later edit that a delete must wait for, because an earlier one has been merged into it. As with
+// any earlier write, a delete does not wait for one that has failed, is overdue or has stepped aside.
+func (s *sender) editBefore(w *queue.Write) *queue.Write {
+	if w.Role != queue.Deletes || !s.queue.HasMerged() {
+		return nil
+	}
+	for _, edit := range s.queue.MergedAcross(w) {
+		if (edit.State == queue.Queued || edit.State == queue.Running) && edit.Aside == w.Aside && !s.isOverdue(edit) {
+			return edit
+		}
+	}
+	return nil
+}
+
+// startBeforeDeletes sends such an edit in the turn of the delete that waits for it.
+func (s *sender) startBeforeDeletes() {
+	for _, lane := range slices.Clone(s.writes().Lanes()) {
+		if len(lane.Running) == 0 && len(lane.Waiting) > 0 && s.inTurn < s.config.Concurrency {
+			if edit := s.editBefore(lane.Waiting[0]); edit != nil && s.queue.IsReady(edit) && s.mayGo(edit) && s.isVerified(edit) {
+				s.start(edit, inTurn)
+			}
+		}
+	}
+}
+
 func (s *sender) isMultiplexed(lane *queue.Lane) bool {
 	route := s.router.Of(lane.Running[0])
 	return !s.config.StatesConcurrency && s.prober.IsMultiplexed(route)
@@ -51,10 +76,10 @@ func (s *sender) startBesideIn(running *queue.Write, writes queue.List, lane *qu
 		if w.Role == queue.Plain || route.Ordered || w.Locked || s.prober.InOutage(route) {
 			return
 		}
-		held := w.Role == queue.Deletes && behindAny || w.Role == queue.Creates && behindCreate || behindDelete && (w.Role == queue.Creates || w.WaitsForDeletes)
+		held := w.Role == queue.Deletes && (behindAny || s.editBefore(w) != nil) || w.Role == queue.Creates && behindCreate || behindDelete && (w.Role == queue.Creates || w.WaitsForDeletes)
 		if w.State == queue.Queued {
 			// Passing a write that is in trouble, or one that is still being stored, would not be for speed.
-			if !s.hasRoomBeside(lane) || !s.mayGo(w) || !held && (lane.HasStoringBefore(w) || !s.accounts.Verified()) {
+			if !s.hasRoomBeside(lane) || (!held || w.Failures > 0) && (!s.mayGo(w) || lane.HasStoringBefore(w) || !s.accounts.Verified()) {
 				return
 			} else if !held && s.queue.IsReady(w) {
 				s.startBesideOthers(w, lane, behindDelete)

@@ -42,6 +42,7 @@ func (s *sender) dispatch() (wantsToken bool) {
 		}
 		s.start(w, inTurn)
 	}
+	s.startBeforeDeletes()
 	s.startBeside()
 	s.updateIntents()
 	return s.wantsToken

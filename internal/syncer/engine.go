@@ -231,7 +231,14 @@ func (p *parts) answered(w *queue.Write) {
 // writes are those of the signed-in account.
 func (p *parts) writes() *queue.Account { return p.queue.Account(p.accounts.Owner()) }
 
-func (p *parts) obstacleTo(w *queue.Write) gate.Obstacle { return p.gate.ForWrite(w, p.router.Of(w)) }
+func (p *parts) obstacleTo(w *queue.Write) gate.Obstacle {
+	if edit := p.sender.editBefore(w); edit != nil {
+		o := p.obstacleTo(edit)
+		o.Stands = true
+		return o
+	}
+	return p.gate.ForWrite(w, p.router.Of(w))
+}
 
 func (p *parts) listed(w *queue.Write) *jsontext.Object {
 	if w.State == queue.Queued && w.Details().Reason != "" {

@@ -176,6 +176,22 @@ func TestCoalesceMergesEditsAcrossOtherRecords(t *testing.T) {
 	r.wantSent(`POST /notes {}`, `PUT /notes/2 {}`, `PATCH /notes/1 {"a":[1],"b":2}`, `PATCH /notes/1 {"n+":1}`)
 }
 
+func TestDeleteWaitsForAnEditThatWasMergedAcrossIt(t *testing.T) {
+	for _, route := range []string{coalescing, coalescing + `,"lane":"one"`} {
+		r := newRig(t, route)
+		r.script(map[string][]host.Answer{"PATCH /notes/1": {{Status: 500}}})
+		r.pause()
+		for _, line := range []string{`PATCH /notes/1 {"parent":3}`, `DELETE /notes/2`, `PATCH /notes/1 {"a":1}`} {
+			r.queued(line)
+		}
+		r.run(second)
+		r.restart()
+		r.resume()
+		r.run(2 * second)
+		r.wantSent(`PATCH /notes/1 {"parent":3,"a":1}`, `PATCH /notes/1 {"parent":3,"a":1}`, `DELETE /notes/2`)
+	}
+}
+
 func TestEditIsBasedOnlyOnTheVersionThatItsTabHasSeen(t *testing.T) {
 	for _, c := range []struct{ route, secondTab, want string }{
 		{notes, "a", `"1" "2"`}, {notes, "b", `"1" "1"`}, {coalescing, "a", `"1"`}, {coalescing, "b", `"1" "1"`},
