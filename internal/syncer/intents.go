@@ -13,7 +13,7 @@ import (
 //   - The rest each get a commit of their own, since we must know whether that very write was on the wire.
 
 const (
-	// windowSize is the most writes of a lane that a crash repeats, besides those being sent.
+	// windowSize is how many writes of a lane have an intent, besides those being sent.
 	windowSize = 32
 	// windowLow is how many intents are left when more are added, so that the commit ends before they run out.
 	windowLow = 6
