@@ -4,6 +4,8 @@ import type { Config } from 'wasm-outbox';
 export type Options = ((Config & { config?: undefined }) | { config: string }) & {
   /** The worker's name in the build. Default 'sw.js'. */
   filename?: string;
+  /** Sets `debug` in the worker's config, and makes a build use the module that has stack traces. */
+  debug?: boolean;
 };
 
 /** Emits the worker and the engine's module, and registers the worker in every page. */

@@ -13,6 +13,7 @@ import { fileURLToPath } from 'node:url';
  * @property {string} root
  * @property {string} base
  * @property {string} mode
+ * @property {'serve' | 'build'} command
  * @property {string} publicDir
  * @property {string | false} envDir
  * @property {string | string[]} [envPrefix]
@@ -64,13 +65,14 @@ async function bundle({ root, base, mode, envDir, envPrefix, define, resolve: { 
  * @param {Options} options
  * @returns {{ name: string }}
  */
-export function outbox({ config, filename = 'sw.js', ...inline }) {
+export function outbox({ config, filename = 'sw.js', debug, ...inline }) {
   const json = JSON.stringify(inline, refuseCode);
   if (config ? json !== '{}' : !('routes' in inline)) {
     throw new Error("wasm-outbox: give either outbox({ routes }) or outbox({ config: 'src/outbox.js' }).");
   }
-  const wasm = readFileSync(dist('outbox.wasm'));
-  const hash = createHash('sha256').update(wasm).digest('hex').slice(0, 8);
+  /** @type {Buffer} */
+  let wasm;
+  let hash = '';
   /** @type {Vite} */
   let vite;
   let written = false;
@@ -86,7 +88,7 @@ export function outbox({ config, filename = 'sw.js', ...inline }) {
       vite,
       `import { start } from ${JSON.stringify(dist('outbox-worker.js'))};
       ${config ? `import config from ${JSON.stringify(resolve(vite.root, config))}` : `const config = ${json}`};
-      start({ wasmUrl: '${wasmName()}', ...config });`,
+      start({ wasmUrl: '${wasmName()}', ...config, ...${JSON.stringify({ debug })} });`,
     );
 
   /** @type {Handler} */
@@ -109,6 +111,9 @@ export function outbox({ config, filename = 'sw.js', ...inline }) {
     config: () => ({ optimizeDeps: { include: ['wasm-outbox'] } }),
     configResolved(/** @type {Vite} */ resolved) {
       vite = resolved;
+      // A config file runs only in the worker, so the dev server cannot know whether it sets `debug`.
+      wasm = readFileSync(dist(debug || vite.command === 'serve' ? 'outbox-debug.wasm' : 'outbox.wasm'));
+      hash = createHash('sha256').update(wasm).digest('hex').slice(0, 8);
     },
     configureServer(/** @type {{ middlewares: { use(handler: Handler): void } }} */ server) {
       server.middlewares.use(serve);

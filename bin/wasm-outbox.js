@@ -1,14 +1,15 @@
 #!/usr/bin/env node
 // Copies the outbox and a starter worker into an app's public folder.
 
-import { constants, copyFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { constants, copyFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 
-const USAGE = `Usage: wasm-outbox copy [folder] [--no-starter]
+const USAGE = `Usage: wasm-outbox copy [folder] [--no-starter] [--debug]
 
 Copies the outbox into <folder>/outbox/. The folder is the one that your app serves as it is (default: public).
-Also writes a starter worker, <folder>/sw.js, unless the folder has a worker or you pass --no-starter.`;
+Also writes a starter worker, <folder>/sw.js, unless the folder has a worker or you pass --no-starter.
+With --debug it adds outbox-debug.wasm, which a worker with "debug: true" loads so that a crash has a stack trace.`;
 
 const FILES = [
   'outbox-sw.js',
@@ -18,13 +19,20 @@ const FILES = [
   'outbox-element.js',
   'THIRD-PARTY-NOTICES.txt',
 ];
+const DEBUG_MODULE = 'outbox-debug.wasm';
 const WORKER_NAMES = ['sw.js', 'service-worker.js', 'serviceworker.js', 'serviceWorker.js'];
 
-/** @param {string} folder */
-function copyOutbox(folder) {
+/**
+ * @param {string} folder
+ * @param {boolean} debug
+ */
+function copyOutbox(folder, debug) {
   const target = join(folder, 'outbox');
   mkdirSync(target, { recursive: true });
-  for (const name of FILES) copyFileSync(new URL(`../dist/${name}`, import.meta.url), join(target, name));
+  rmSync(join(target, DEBUG_MODULE), { force: true });
+  for (const name of debug ? [...FILES, DEBUG_MODULE] : FILES) {
+    copyFileSync(new URL(`../dist/${name}`, import.meta.url), join(target, name));
+  }
   console.log(`Copied the outbox to ${target}. Run this again when you upgrade wasm-outbox.`);
 }
 
@@ -50,12 +58,12 @@ function offerStarter(folder) {
 function main() {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { 'no-starter': { type: 'boolean' }, help: { type: 'boolean', short: 'h' } },
+    options: { 'no-starter': { type: 'boolean' }, debug: { type: 'boolean' }, help: { type: 'boolean', short: 'h' } },
   });
   if (values.help) return console.log(USAGE);
   const [command, folder = 'public', ...extra] = positionals;
   if (command !== 'copy' || extra.length > 0) throw new Error(`expected "copy" and at most one folder.\n\n${USAGE}`);
-  copyOutbox(folder);
+  copyOutbox(folder, !!values.debug);
   if (!values['no-starter']) offerStarter(folder);
 }
 

@@ -4,22 +4,26 @@ package main
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
+	"strings"
 )
 
 const (
-	linkedPath = ".tools/linked.wasm"
-	modulePath = "dist/outbox.wasm"
+	linkedPath      = ".tools/linked.wasm"
+	modulePath      = "dist/outbox.wasm"
+	debugModulePath = "dist/outbox-debug.wasm"
+
+	// knownGo is the release whose runtime tables symbols.go was written for.
+	knownGo = "go1.26"
 )
 
 func main() {
 	quick := flag.Bool("quick", false, "skip measuring the sizes")
-	symbols := flag.Bool("symbols", false, "keep the names and line numbers that a stack trace or a profile needs")
+	symbols := flag.Bool("symbols", false, "keep the names that a profile needs in outbox.wasm too")
 	flag.Parse()
 	log.SetFlags(0)
 	err := build(*symbols)
@@ -35,41 +39,64 @@ func build(symbols bool) error {
 	if err := os.MkdirAll("dist", 0o755); err != nil {
 		return err
 	}
-	module, err := compileModule(symbols)
+	linked, err := compileEngine()
 	if err != nil {
 		return err
 	}
-	if err := writeNotices(); err != nil {
+	full, err := joinSegments(linked, unchanged)
+	if err != nil {
 		return err
 	}
-	hash := sha256.Sum256(module)
-	return bundleScripts(hex.EncodeToString(hash[:]))
+	module := full
+	if !symbols {
+		if module, err = strip(linked); err != nil {
+			return err
+		}
+	}
+	return errors.Join(
+		os.WriteFile(modulePath, module, 0o644),
+		os.WriteFile(debugModulePath, full, 0o644),
+		writeNotices(),
+		bundleScripts(map[string]string{"MODULE_HASH": quotedHash(module), "DEBUG_MODULE_HASH": quotedHash(full)}),
+	)
 }
 
-func compileModule(symbols bool) ([]byte, error) {
-	strip := "-ldflags=-s -w"
-	if symbols {
-		strip = "-ldflags=-w"
+func unchanged([]byte) error { return nil }
+
+func quotedHash(module []byte) string { return fmt.Sprintf(`"%x"`, sha256.Sum256(module)) }
+
+func compileEngine() ([]byte, error) {
+	version, err := goOutput("env", "GOVERSION")
+	if err != nil {
+		return nil, err
+	}
+	if !strings.HasPrefix(version, knownGo+".") {
+		return nil, fmt.Errorf("the build knows the runtime of %s, and this is %s: set GOTOOLCHAIN to the release that go.mod names, as in GOTOOLCHAIN=go1.26.8", knownGo, version)
 	}
 	// Inlining adds 120 KB. It is off (-l) but in the runtime, where a third of that buys nearly all its speed.
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l",
+	_, err = goOutput("build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l",
 		"-gcflags=runtime=", "-gcflags=internal/runtime/...=", "-gcflags=internal/abi=", "-gcflags=syscall/js=",
-		strip, "-o", linkedPath, "./wasm")
-	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
-	cmd.Stderr = os.Stderr
-	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("compiling the engine: %w", err)
+		"-ldflags=-w", "-o", linkedPath, "./wasm")
+	if err != nil {
+		return nil, err
 	}
 	linked, err := os.ReadFile(linkedPath)
 	if err != nil {
 		return nil, err
 	}
-	module, err := joinSegments(linked)
-	if err == nil && !symbols {
-		err = blankSymbols(module)
-	}
+	return dropUnusedCode(linked)
+}
+
+// strip leaves out the names that the browser's tools read, which are in a custom section, and those that Go reads.
+func strip(linked []byte) ([]byte, error) {
+	module, err := joinSegments(linked, stripSymbols)
 	if err != nil {
 		return nil, err
 	}
-	return module, os.WriteFile(modulePath, module, 0o644)
+	return rewriteSections(module, func(id byte, section []byte) ([]byte, error) {
+		if id == customSection {
+			return nil, nil
+		}
+		return section, nil
+	})
 }

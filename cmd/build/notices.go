@@ -21,7 +21,7 @@ func writeNotices() error {
 	if err != nil {
 		return err
 	}
-	text := "outbox.wasm, outbox-sw.js and outbox-worker.js contain the following code of others.\n"
+	text := "outbox.wasm, outbox-debug.wasm, outbox-sw.js and outbox-worker.js contain the following code of others.\n"
 	for _, c := range components {
 		notices, err := c.notices()
 		if err != nil {

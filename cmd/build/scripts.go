@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/evanw/esbuild/pkg/api"
@@ -35,12 +34,12 @@ var oldestBrowsers = []api.Engine{
 	{Name: api.EngineFirefox, Version: "115"},
 }
 
-func bundleScripts(moduleHash string) error {
+func bundleScripts(constants map[string]string) error {
 	if err := copyGoRuntime(); err != nil {
 		return err
 	}
 	for _, s := range scripts {
-		result := api.Build(s.options(moduleHash))
+		result := api.Build(s.options(constants))
 		if len(result.Errors) > 0 {
 			return fmt.Errorf("bundling %s failed", s.source)
 		}
@@ -48,7 +47,7 @@ func bundleScripts(moduleHash string) error {
 	return nil
 }
 
-func (s script) options(moduleHash string) api.BuildOptions {
+func (s script) options(constants map[string]string) api.BuildOptions {
 	return api.BuildOptions{
 		EntryPoints:       []string{s.source},
 		Outfile:           filepath.Join("dist", s.output),
@@ -60,7 +59,7 @@ func (s script) options(moduleHash string) api.BuildOptions {
 		MinifyWhitespace:  true,
 		MinifySyntax:      true,
 		MinifyIdentifiers: true,
-		Define:            map[string]string{"MODULE_HASH": strconv.Quote(moduleHash)},
+		Define:            constants,
 		External:          []string{"react"},
 		Loader:            map[string]api.Loader{".css": api.LoaderText},
 		Plugins:           []api.Plugin{{Name: "siblings", Setup: importSiblings}},
@@ -95,7 +94,7 @@ func copyGoRuntime() error {
 // goOutput runs a go command for the engine's platform.
 func goOutput(args ...string) (string, error) {
 	cmd := exec.Command("go", args...)
-	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm")
+	cmd.Env = append(os.Environ(), "GOOS=js", "GOARCH=wasm", "GOFIPS140=off")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 
 const (
 	wasmHeaderLen = 8
+	customSection = 0
+	codeSection   = 10
 	dataSection   = 11
 	i32Const      = 0x41
 	end           = 0x0b
@@ -17,25 +19,40 @@ var errLayout = errors.New("the module is not laid out as Go's linker used to la
 
 // joinSegments rewrites a module's data as one segment. Go's linker cuts it at every run of zeros, into
 // some 75,000 segments. Their offsets cost 80 KB after brotli, and a browser takes longer over each
-// than over the zeros. The memory that the program starts with is the same.
-func joinSegments(module []byte) ([]byte, error) {
+// than over the zeros. The memory that the program starts with is the same, but for what edit does to it.
+func joinSegments(module []byte, edit func(memory []byte) error) ([]byte, error) {
+	return rewriteSections(module, func(id byte, section []byte) ([]byte, error) {
+		if id != dataSection {
+			return section, nil
+		}
+		start, memory, ok := initialMemory(section)
+		if !ok {
+			return nil, errLayout
+		}
+		if err := edit(memory); err != nil {
+			return nil, err
+		}
+		// The offset is a signed number, and a final zero byte keeps it positive.
+		offset := binary.AppendUvarint(nil, uint64(start))
+		offset[len(offset)-1] |= 0x80
+		section = append(append([]byte{1, 0, i32Const}, offset...), 0, end)
+		return append(binary.AppendUvarint(section, uint64(len(memory)-start)), memory[start:]...), nil
+	})
+}
+
+// rewriteSections leaves out a section for which rewrite returns nil.
+func rewriteSections(module []byte, rewrite func(id byte, section []byte) ([]byte, error)) ([]byte, error) {
 	r := reader{rest: module}
 	out := append([]byte(nil), r.take(wasmHeaderLen)...)
 	for len(r.rest) > 0 && !r.bad {
 		id := r.take(1)[0]
-		section := r.take(r.number())
-		if id == dataSection {
-			start, memory, ok := initialMemory(section)
-			if !ok {
-				return nil, errLayout
-			}
-			// The offset is a signed number, and a final zero byte keeps it positive.
-			offset := binary.AppendUvarint(nil, uint64(start))
-			offset[len(offset)-1] |= 0x80
-			section = append(append([]byte{1, 0, i32Const}, offset...), 0, end)
-			section = append(binary.AppendUvarint(section, uint64(len(memory))), memory...)
+		section, err := rewrite(id, r.take(r.number()))
+		if err != nil {
+			return nil, err
 		}
-		out = append(binary.AppendUvarint(append(out, id), uint64(len(section))), section...)
+		if section != nil {
+			out = append(binary.AppendUvarint(append(out, id), uint64(len(section))), section...)
+		}
 	}
 	if r.bad {
 		return nil, errLayout
@@ -43,7 +60,7 @@ func joinSegments(module []byte) ([]byte, error) {
 	return out, nil
 }
 
-// initialMemory is what a data section writes, from its first address to its last.
+// initialMemory is what a data section leaves in memory, from address zero. The first address that it writes is start.
 func initialMemory(section []byte) (start int, memory []byte, ok bool) {
 	r := reader{rest: section}
 	start = math.MaxInt
@@ -62,7 +79,7 @@ func initialMemory(section []byte) (start int, memory []byte, ok bool) {
 	if start > len(memory) || len(r.rest) > 0 {
 		return 0, nil, false
 	}
-	return start, memory[start:], true
+	return start, memory, true
 }
 
 // A reader notes that its input is bad, and goes on with zeros.

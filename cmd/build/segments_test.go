@@ -18,13 +18,13 @@ func TestJoinSegments(t *testing.T) {
 		0, i32Const, 20, end, 1, 'c'))
 	want := slices.Concat(start, section(dataSection, 1,
 		0, i32Const, 0x80|16, 0, end, 5, 'a', 'b', 0, 0, 'c'))
-	if got, err := joinSegments(module); err != nil || !bytes.Equal(got, want) {
+	if got, err := joinSegments(module, unchanged); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("got % x, %v\nwant % x", got, err, want)
 	}
 
 	passive := slices.Concat(start, section(dataSection, 1, 1, 1, 'a'))
 	for _, other := range [][]byte{module[:len(module)-1], passive} {
-		if _, err := joinSegments(other); !errors.Is(err, errLayout) {
+		if _, err := joinSegments(other, unchanged); !errors.Is(err, errLayout) {
 			t.Errorf("% x gives %v, want a refusal", other, err)
 		}
 	}

@@ -2,7 +2,9 @@ package main
 
 import (
 	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,12 +34,26 @@ func reportSizes() error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%-26s %7.1f KB brotli %8.1f KB plain\n", budget.path, float64(len(packed))/1000, float64(len(content))/1000)
+		zipped, err := gzipLen(content)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%-26s %7.1f KB brotli %7.1f KB gzip %7.1f KB plain\n",
+			budget.path, float64(len(packed))/1000, float64(zipped)/1000, float64(len(content))/1000)
 		if len(packed) > budget.most {
 			return fmt.Errorf("%s is over its budget of %d bytes", budget.path, budget.most)
 		}
 	}
 	return nil
+}
+
+// gzipLen uses the default level, as most servers do.
+func gzipLen(content []byte) (int, error) {
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, err := w.Write(content)
+	err = errors.Join(err, w.Close())
+	return zipped.Len(), err
 }
 
 // compress keeps its results, because the module takes brotli longer than it takes the compiler.

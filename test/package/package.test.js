@@ -186,6 +186,24 @@ test('the tarball, with no Go, in a new Vite app', async (t) => {
     });
   }
 
+  await t.test('builds with the debug module in place of the other, and only when asked', async () => {
+    for (const [debug, name] of [
+      [true, 'outbox-debug.wasm'],
+      [undefined, 'outbox.wasm'],
+    ]) {
+      await writeFiles(app, {
+        'vite.config.js': `import { outbox } from 'wasm-outbox/vite';
+          export default { publicDir: false, plugins: [outbox({ config: 'src/outbox.js', debug: ${debug} })] };`,
+      });
+      await run(app, ['node_modules/.bin/vite', 'build']);
+      const modules = (await readdir(join(app, 'dist'))).filter((file) => file.endsWith('.wasm'));
+      assert.equal(modules.length, 1);
+      const { stdout } = await runModule(app, `console.log(import.meta.resolve('wasm-outbox/${name}'))`);
+      assert.ok((await readFile(join(app, 'dist', modules[0]))).equals(await readFile(new URL(stdout))));
+      assert.equal(/debug:\s*(!0|true)/.test(await read(app, 'dist/sw.js')), !!debug);
+    }
+  });
+
   await t.test('refuses a function in inline config', async () => {
     const script = `import { outbox } from 'wasm-outbox/vite'; outbox({ routes: [{ lane() {} }] });`;
     await assert.rejects(runModule(app, script), /"lane" is a function/);
@@ -247,6 +265,12 @@ test("the copy command refreshes its own files and never touches an app's worker
   await copyCommand(app, 'copy', 'web root');
   assert.equal(await read(app, 'web root/outbox/outbox-sw.js'), await read(checkout, 'dist/outbox-sw.js'));
   assert.equal(await read(app, 'web root/sw.js'), '// Mine.');
+
+  const debugModule = join(app, 'web root/outbox/outbox-debug.wasm');
+  await copyCommand(app, 'copy', 'web root', '--debug');
+  assert.ok((await readFile(debugModule)).equals(await readFile(join(checkout, 'dist/outbox-debug.wasm'))));
+  await copyCommand(app, 'copy', 'web root');
+  assert.equal(existsSync(debugModule), false);
 
   await copyCommand(app, 'copy', 'other');
   await copyCommand(app, 'copy', '--no-starter');

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
-import { assertHas, inAll, inWorker, KEYED, start, texts, topic } from '../support/suite.js';
+import { readFile } from 'node:fs/promises';
+import { assertHas, inAll, inChromium, inWorker, KEYED, start, texts, topic } from '../support/suite.js';
 import { until } from '../support/until.js';
 
 /** Runs in the worker. While `self.dying` is set, every engine dies at its next step. */
@@ -93,5 +94,49 @@ topic('An engine that keeps dying', () => {
     await tab.resume();
     await tab.drained();
     assert.deepEqual(texts(site.arrivals), ['a']);
+  });
+});
+
+/** Runs in the worker. The first engine panics as it opens its database. What Go prints is kept in `self.seen`. */
+function panicOnce() {
+  console.log = (text) => self.seen.push(text);
+  const opened = () => {
+    throw new Error('broken on purpose');
+  };
+  let glue;
+  Object.defineProperty(self, 'wasmOutboxGlue', {
+    configurable: true,
+    get: () => ({ ...glue, opened }),
+    set: (given) => (glue = given),
+  });
+}
+
+topic('A panic', () => {
+  const debugModule = () => readFile(new URL('../../dist/outbox-debug.wasm', import.meta.url));
+  const trace = /idbstore\.\(\*Store\)\.open\(.*\n.*idbstore\/connection\.go:[1-9]/;
+
+  async function printed(t, config, files) {
+    const { tab } = await start(t, { setUp: panicOnce, config, files });
+    assert.equal((await tab.write('POST', '/api/notes', 'a')).status, 201);
+    const text = (await inWorker(tab, () => self.seen)).join('\n');
+    assert.match(text, /panic: JavaScript error: broken on purpose/);
+    return text;
+  }
+
+  inChromium('has a trace with `debug`, if outbox-debug.wasm is beside outbox.wasm', async (t) => {
+    assert.match(await printed(t, { debug: true }, { '/outbox/outbox-debug.wasm': await debugModule() }), trace);
+  });
+
+  inChromium('has a trace if wasmUrl names the debug module', async (t) => {
+    assert.match(await printed(t, { debug: true, wasmUrl: 'a1.wasm' }, { '/a1.wasm': await debugModule() }), trace);
+  });
+
+  inChromium('has only its message with `debug`, if only outbox.wasm was deployed', async (t) => {
+    const files = { '/outbox/outbox-debug.wasm': { status: 404 } };
+    assert.doesNotMatch(await printed(t, { debug: true }, files), trace);
+  });
+
+  inChromium('has only its message without `debug`', async (t) => {
+    assert.doesNotMatch(await printed(t, {}, { '/outbox/outbox-debug.wasm': await debugModule() }), trace);
   });
 });

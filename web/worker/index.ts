@@ -34,9 +34,8 @@ export function start(config: Config): void {
   started = true;
 
   const routes = new Routes(config.routes);
-  const module: ModuleCache = new ModuleCache(absolute(config.wasmUrl ?? 'outbox/outbox.wasm'), () =>
-    supervisor.start(),
-  );
+  const wasmUrl = absolute(config.wasmUrl ?? 'outbox/outbox.wasm');
+  const module: ModuleCache = new ModuleCache(wasmUrl, !!config.debug, () => supervisor.start());
   const supervisor = new Supervisor(module, services(config, routes));
 
   worker.addEventListener('install', (event) => {

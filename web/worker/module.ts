@@ -4,6 +4,8 @@ import { messageOf, storageName, within, worker } from './platform.js';
 
 /** The SHA-256 of the module that this script was built with. */
 declare const MODULE_HASH: string;
+/** The same for outbox-debug.wasm, which is the same program with names and line numbers. Either will do. */
+declare const DEBUG_MODULE_HASH: string;
 
 const emptyModule = Uint8Array.of(0, 0x61, 0x73, 0x6d, 1, 0, 0, 0);
 
@@ -20,6 +22,7 @@ export class ModuleCache {
   /** `arrived` is called when a download has ended that `compile` had stopped waiting for. */
   constructor(
     private readonly url: URL,
+    private readonly debug: boolean,
     private readonly arrived: () => void,
   ) {}
 
@@ -33,7 +36,7 @@ export class ModuleCache {
         `WebAssembly is not allowed in the worker. Add 'wasm-unsafe-eval' to script-src in the Content-Security-Policy that ${worker.location.href} is served with. (${messageOf(error)})`,
       );
     }
-    if (!(await this.cached())) await this.keep(await this.download());
+    if (this.debug || !(await this.cached())) await this.keep(await this.download());
   }
 
   /** Many workers delete the caches that they do not know as they activate, so this takes a copy first. */
@@ -87,27 +90,35 @@ export class ModuleCache {
     await cache.put(this.key, new Response(bytes, { headers: { 'content-type': 'application/wasm' } }));
   }
 
-  private async download(): Promise<ArrayBuffer> {
-    const fix = 'Serve outbox.wasm there, or set wasmUrl in Outbox.start to where it is.';
-    const [response, bytes] = await fetchUnlessStalled(this.url).catch((error) => {
-      throw new Error(
-        `The module is not cached, and ${this.url} could not be fetched (${messageOf(error)}). Is there a network, and does the worker's Content-Security-Policy allow it in connect-src?`,
-      );
-    });
-    if (!response.ok) throw new Error(`The module is missing: ${this.url} answered ${response.status}. ${fix}`);
-    if (new TextDecoder().decode(bytes.slice(0, 4)) !== '\0asm') {
-      throw new Error(
-        `The module is missing: ${this.url} answered with ${response.headers.get('content-type')}, not WebAssembly. ${fix}`,
-      );
-    }
-    const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
-    if (Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('') !== MODULE_HASH) {
-      throw new Error(
-        `${this.url} is from another build than the worker's script. Copy the outbox's files again, and deploy them together.`,
-      );
-    }
-    return bytes;
+  /** An app may be released with `debug` on and without outbox-debug.wasm, so that file is optional. */
+  private download(): Promise<ArrayBuffer> {
+    const { url } = this;
+    if (!this.debug || !url.pathname.endsWith('/outbox.wasm')) return download(url);
+    return download(new URL('outbox-debug.wasm', url)).catch(() => download(url));
   }
+}
+
+async function download(url: URL): Promise<ArrayBuffer> {
+  const fix = 'Serve outbox.wasm there, or set wasmUrl in Outbox.start to where it is.';
+  const [response, bytes] = await fetchUnlessStalled(url).catch((error) => {
+    throw new Error(
+      `The module is not cached, and ${url} could not be fetched (${messageOf(error)}). Is there a network, and does the worker's Content-Security-Policy allow it in connect-src?`,
+    );
+  });
+  if (!response.ok) throw new Error(`The module is missing: ${url} answered ${response.status}. ${fix}`);
+  if (new TextDecoder().decode(bytes.slice(0, 4)) !== '\0asm') {
+    throw new Error(
+      `The module is missing: ${url} answered with ${response.headers.get('content-type')}, not WebAssembly. ${fix}`,
+    );
+  }
+  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
+  const hash = Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+  if (hash !== MODULE_HASH && hash !== DEBUG_MODULE_HASH) {
+    throw new Error(
+      `${url} is from another build than the worker's script. Copy the outbox's files again, and deploy them together.`,
+    );
+  }
+  return bytes;
 }
 
 async function fetchUnlessStalled(url: URL): Promise<[Response, ArrayBuffer]> {
