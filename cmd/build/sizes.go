@@ -17,7 +17,7 @@ var budgets = []struct {
 	path string
 	most int
 }{
-	{modulePath, 960_000},
+	{modulePath, 855_000},
 	{"dist/outbox-sw.js", 15_000},
 	{"dist/outbox-presets.js", 12_000},
 	{"dist/outbox-client.js", 6_500},

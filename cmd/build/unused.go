@@ -17,8 +17,10 @@ var unusedCode = []struct {
 	{`^crypto_(md5|sha1)\.`, `google_uuid\.NewHash$|^crypto_(md5|sha1)\.Sum$`},
 	// Self-tests and a random number generator that need GODEBUG=fips140=on. The glue sets no GODEBUG.
 	{`^crypto_internal_fips140_(aes|sha3|sha512|hmac|drbg\.(__Counter|NewCounter))`, `^crypto_(aes|cipher\.New|sha3|sha512|hmac)`},
-	// A way to find which use of a GODEBUG setting breaks a program.
-	{`^internal_bisect\.`, `^os\.Setenv$`},
+	// Debugging aids that other GODEBUG settings turn on.
+	{`^internal_bisect\.|^runtime\.(schedtrace|printScavTrace)`, `^os\.Setenv$`},
+	// Calling a method through reflection.
+	{`^reflect\.(callMethod|makeMethodValue|methodReceiver|funcLayout|newAbiDesc|__abiSeq_)`, `^reflect\.(MakeFunc|Value\.(Call|Method))`},
 	// The execution tracer.
 	{`^runtime\.(traceLocker\.[A-Z]|trace(Event)?Writer\.|traceAdvance($|\.)|__trace(Map|RegionAlloc|\w+Table)_\.)`, `^runtime\.StartTrace$`},
 }
