@@ -3,7 +3,6 @@ package retry
 import (
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
@@ -45,13 +44,4 @@ func seconds(text string) float64 {
 	}
 	n, _ := strconv.ParseFloat(text, 64)
 	return n * 1000
-}
-
-func httpDate(text string) (ms int64, ok bool) {
-	for _, layout := range []string{"Mon, 02 Jan 2006 15:04:05 GMT", "Monday, 02-Jan-06 15:04:05 GMT", time.ANSIC, time.RFC3339} {
-		if t, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
-			return t.UnixMilli(), true
-		}
-	}
-	return 0, false
 }
