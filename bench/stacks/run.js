@@ -4,6 +4,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { call } from '../../test/support/client-page.js';
+import { CUT_BEFORE } from '../../test/support/site.js';
 import { phrase, random, seed, times } from '../page/random.js';
 import { cost, footnote, speed, tableHead, tableLine } from '../report.js';
 import { stacks } from './stacks.js';
@@ -29,12 +30,16 @@ function stepsOf(count) {
 const assertNotes = (texts, notes) => assert.deepEqual(texts.toSorted(), notes.map(({ text }) => text).sort());
 
 /** @param {Stack} stack @param {boolean} outbox */
-async function measure({ page, api, texts }, outbox) {
+async function measure({ page, api, texts, mostWrites = Infinity }, outbox) {
   /** @type {Record<string, number>} */
   const figures = {};
   const site = Object.assign(/** @type {any} */ (api), { keepAlive: true });
   const { rule } = site;
-  site.rule = (/** @type {unknown} */ arrival) => sleep(LATENCY_MS).then(() => rule(arrival));
+  // A request may still be waiting when the stack's server is stopped.
+  site.rule = (/** @type {unknown} */ arrival) =>
+    sleep(LATENCY_MS)
+      .then(() => rule(arrival))
+      .catch(() => CUT_BEFORE);
   /** @param {boolean} offline */
   const setOffline = async (offline) => {
     site.down = offline;
@@ -42,9 +47,9 @@ async function measure({ page, api, texts }, outbox) {
   };
 
   seed(0);
-  const firstSteps = stepsOf(30).map((step) => ({ ...step, create: true }));
+  const firstSteps = stepsOf(Math.min(30, mostWrites)).map((step) => ({ ...step, create: true }));
   let { notes } = await page.evaluate(write, firstSteps, []);
-  for (const size of SIZES) {
+  for (const size of SIZES.filter((size) => size <= mostWrites)) {
     await page.evaluate(read);
     if (outbox) await setOffline(true);
     const written = await page.evaluate(write, stepsOf(size), notes);
@@ -58,6 +63,7 @@ async function measure({ page, api, texts }, outbox) {
     if (outbox) await setOffline(false);
     figures[`send ${size}`] = outbox ? await page.evaluate(drain) : written.time * size;
     assertNotes(await texts(), notes);
+    console.error(`${outbox ? 'ours' : bare}: ${size} writes done`);
   }
   return figures;
 }

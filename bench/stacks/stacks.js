@@ -11,6 +11,7 @@ import { call, loadClient, openClient } from '../../test/support/client-page.js'
  * @typedef {object} Stack
  * @property {import('puppeteer-core').Page} page It is signed in, and has `window.app`.
  * @property {import('../../test/support/site.js').Site} api
+ * @property {number} [mostWrites] For a stack whose writes take too long for the larger size.
  * @property {() => Promise<string[]>} texts What the server holds.
  *
  * @typedef {(scope: { after(end: () => unknown): void }, outbox: boolean) => Promise<Stack>} Opener
@@ -92,14 +93,42 @@ async function graphql(scope, outbox) {
   return { page, api: site, texts: async () => notes.map(({ text }) => text) };
 }
 
-/** A plain form. Its answer loads in a frame, so that the page stays to time it. @type {Opener} */
-async function forms(scope, outbox) {
+/** @param {string} path @returns {Promise<Stack>} */
+async function openForm(scope, outbox, path) {
   const rig = await FormsRig.start(scope);
   await rig.signIn('ann');
+  await rig.open(path);
   if (!outbox) await dropWorker(rig.page);
-  await rig.page.evaluate(() => {
+  return { page: rig.page, api: rig.site, texts: async () => (await rig.notes()).map(([, text]) => text) };
+}
+
+/** @type {Opener} */
+async function htmx(scope, outbox) {
+  const stack = await openForm(scope, outbox, '/htmx2/');
+  await stack.page.evaluate(() => {
+    window.htmx.config.defaultSettleDelay = 0;
+    window.app = {
+      create: (text) =>
+        new Promise((resolve) => {
+          document.querySelector('[data-outbox-saved]')?.remove();
+          document.addEventListener('htmx:afterSettle', () => resolve(), { once: true });
+          const form = document.querySelector('main form');
+          form.elements.text.value = text;
+          form.requestSubmit();
+        }),
+    };
+  });
+  return stack;
+}
+
+/** A plain form. Its answer loads in a frame without scripts, so that the page stays to time it. @type {Opener} */
+async function forms(scope, outbox) {
+  const stack = await openForm(scope, outbox, '/plain/');
+  await stack.page.evaluate(() => {
     const form = Object.assign(document.querySelector('main form'), { target: 'answer' });
-    const frame = document.body.appendChild(Object.assign(document.createElement('iframe'), { name: 'answer' }));
+    const frame = document.body.appendChild(
+      Object.assign(document.createElement('iframe'), { name: 'answer', sandbox: 'allow-same-origin' }),
+    );
     window.app = {
       create: (text) =>
         new Promise((resolve) => {
@@ -109,7 +138,7 @@ async function forms(scope, outbox) {
         }),
     };
   });
-  return { page: rig.page, api: rig.site, texts: async () => (await rig.notes()).map(([, text]) => text) };
+  return { ...stack, mostWrites: 20 };
 }
 
-export const stacks = { supabase, pocketbase, graphql, forms };
+export const stacks = { supabase, pocketbase, graphql, htmx, forms };
