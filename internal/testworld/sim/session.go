@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/wasm-outbox/wasm-outbox/internal/engine/host"
+	"github.com/wasm-outbox/wasm-outbox/internal/queue"
 )
 
 // tokenMark is in every token, and nowhere else.
@@ -158,7 +160,7 @@ func (s *sim) signIn(a *account) {
 			s.postLater(m, 1000)
 			return
 		case a != nil:
-			if a.token = token; s.behind {
+			if a.token = token; s.behind && !s.knowsToken(token) {
 				s.unstoredTokens = append(s.unstoredTokens, token)
 			}
 		default:
@@ -167,6 +169,13 @@ func (s *sim) signIn(a *account) {
 		s.changing, s.firstSetAt = false, min(s.firstSetAt, s.tick)
 	}
 	s.post(m)
+}
+
+// knowsToken reports whether the disk has a token's digest, as it may from the first copy of a repeated SET_TOKEN.
+func (s *sim) knowsToken(token string) bool {
+	sum := sha256.Sum256([]byte(token))
+	digest := base64.RawURLEncoding.EncodeToString(sum[:16])
+	return slices.ContainsFunc(s.disk.Rows(queue.Notes), func(row queue.Row) bool { return strings.Contains(row.Text, digest) })
 }
 
 func (s *sim) refreshed() string {
