@@ -24,12 +24,18 @@ func (s *sender) startBeside() {
 	}
 	writes := s.writes()
 	for _, lane := range slices.Clone(writes.Lanes()) {
-		if len(lane.Running) > 0 && len(lane.Waiting) > 0 && lane.Running[0].Role != queue.Plain && s.hasRoomBeside(lane) {
+		if len(lane.Running) > 0 && len(lane.Waiting) > 0 && namesItsRecords(lane.Running[0]) && s.hasRoomBeside(lane) {
 			first := min(lane.Running[0].Seq, lane.Waiting[0].Seq)
 			rest := writes.All.After(first - 1)
 			s.startBesideIn(lane.Running[0], rest[:min(len(rest), besideReach)].Copy(), lane)
 		}
 	}
+}
+
+// namesItsRecords is also true of a PATCH whose records its route's changes hook has named. That goes as an edit does,
+// but passes no create, which may be an upsert of the same record.
+func namesItsRecords(w *queue.Write) bool {
+	return w.Role != queue.Plain || w.Method == "PATCH" && len(w.Details().Records) > 0
 }
 
 // editBefore is a later edit that a delete must wait for, because an earlier one has been merged into it. As with
@@ -73,7 +79,7 @@ func (s *sender) startBesideIn(running *queue.Write, writes queue.List, lane *qu
 			continue
 		}
 		route := s.router.Of(w)
-		if w.Role == queue.Plain || route.Ordered || w.Locked || s.prober.InOutage(route) {
+		if !namesItsRecords(w) || w.Role == queue.Plain && behindCreate || route.Ordered || w.Locked || s.prober.InOutage(route) {
 			return
 		}
 		held := w.Role == queue.Deletes && (behindAny || s.editBefore(w) != nil) || w.Role == queue.Creates && behindCreate || behindDelete && (w.Role == queue.Creates || w.WaitsForDeletes)

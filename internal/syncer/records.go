@@ -25,9 +25,9 @@ func (p *parts) assignRole(w *queue.Write) {
 	}
 }
 
-// orderBatch gives a queued batch its place among the writes to each record that it changes.
+// orderBatch gives a queued batch, or an update by filter, its place among the writes to each record that it changes.
 func (p *parts) orderBatch(w *queue.Write, done func()) {
-	if !w.Described || w.Role != queue.Plain || w.Method != "POST" {
+	if !w.Described || w.Role != queue.Plain || w.Method != "POST" && w.Method != "PATCH" {
 		done()
 		return
 	}

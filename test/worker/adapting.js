@@ -97,6 +97,18 @@ topic('Adapting', () => {
     );
   });
 
+  inChromium('updates whose records changes has named go side by side, each record in order', async (t) => {
+    const changes = ({ url }) => [{ method: 'PATCH', url: url.replace('?id=', '/').split('&')[0], record: {} }];
+    const { site, tab } = await start(t, { route: { collections: ['notes'], changes } });
+    await tab.pause();
+    for (const [i, id] of [1, 1, 2].entries()) await tab.queue('PATCH', `/api/notes?id=${id}&n=${i}`, `${i}`);
+    const held = [site.hold(), site.hold()];
+    await tab.resume();
+    assert.deepEqual(texts(await Promise.all(held.map(({ arrived }) => arrived))).sort(), ['0', '2']);
+    for (const { release } of held) release();
+    await tab.drained();
+  });
+
   inChromium("a DELETE with a body leaves another's failure in place", async (t) => {
     const { site, tab } = await start(t);
     site.answer(422);

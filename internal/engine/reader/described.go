@@ -20,14 +20,16 @@ func (r *Reader) withOwnChanges(w *queue.Write, done func([]*collection.Change))
 	}, done)
 }
 
-// RecordsChangedBy gives the URLs of the records that a write changes by their ids.
+// RecordsChangedBy gives the URLs of the records that a write changes, if it names them all by their ids.
 func (r *Reader) RecordsChangedBy(w *queue.Write, done func(urls []string)) {
 	r.withOwnChanges(w, func(changes []*collection.Change) {
 		var urls []string
 		for _, c := range changes {
-			if c.ID != "" {
-				urls = append(urls, collection.Address{List: c.List}.RecordURL(c.ID))
+			if c.ID == "" { // which records pass its filter is not known
+				done(nil)
+				return
 			}
+			urls = append(urls, collection.Address{List: c.List}.RecordURL(c.ID))
 		}
 		done(urls)
 	})
