@@ -51,7 +51,6 @@ function answerer({ folders, latencyMs, listsChange }) {
   /** @type {{ n: number, body: Buffer }[]} */
   const arrivals = [];
   let onArrival = () => {};
-  let refuses = false;
   const tasks = new Tasks();
 
   /** A write takes effect at some point of the wait, so two that overlap may swap. @param {Incoming} request @param {string} [id] */
@@ -69,7 +68,7 @@ function answerer({ folders, latencyMs, listsChange }) {
     arrivals.push({ n, body: await buffer(request) });
     onArrival();
     if (latencyMs > 0) await sleep(latencyMs);
-    return { status: refuses ? 422 : 201, body: JSON.stringify({ id: `note-${n}` }) };
+    return { status: 201, body: JSON.stringify({ id: `note-${n}` }) };
   }
 
   /** @param {number} count @returns {Promise<Answer>} */
@@ -95,10 +94,6 @@ function answerer({ folders, latencyMs, listsChange }) {
     if (first === 'api' && searchParams.has('count'))
       return { body: listOf(Number(searchParams.get('count')), listsChange) };
     if (first === 'api') return isRead ? { body: `{"id":"note-${name}"}` } : write(request);
-    if (first === 'refuse') {
-      refuses = true;
-      return { body: '{}' };
-    }
     if (first === 'arrivals') {
       if (searchParams.has('await')) return awaitArrivals(Number(searchParams.get('await')));
       return { body: JSON.stringify(arrivals.splice(0).map(({ n, body }) => ({ n, body: body.toString() }))) };

@@ -46,9 +46,6 @@ export const setPaused = (paused) => ask('SET_SETTINGS', { paused });
 
 export const memoryBytes = async () => (await ask('GET_STATS')).memoryBytes;
 
-/** From now on the server answers each write with 422. */
-export const refuseWrites = async () => void (await fetch('/refuse'));
-
 /** The time of worker/spin.js's loop. @returns {Promise<number>} */
 export function spin() {
   return new Promise((resolve) => {

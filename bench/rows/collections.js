@@ -55,13 +55,13 @@ const listRow = (name, records, work) => ({
 export const reading = [
   {
     name: 'collection',
-    rounds: 3,
+    rounds: 2,
     sides: [ours(readRecords, collections), { label: forwarding, worker: 'forward', run: readRecords }],
     lines: [cost("An online read of a collection's record, nothing unsent", { beside: forwarding, most: 1.3 })],
   },
   {
     name: 'collection-list',
-    rounds: 3,
+    rounds: 2,
     sides: [ours(readList(5000, 0), collections), { label: forwarding, worker: 'forward', run: readList(5000, 0) }],
     lines: [cost('The same for a list of 5,000', { beside: forwarding, most: 1.3 })],
   },

@@ -20,6 +20,6 @@ export const sections = {
   'A slow CPU': slow,
   'Online, and other ways of sending': [...online, ...starting, upload],
   Collections: [...tasks, ...reading],
-  'A large outbox': [...scaling, backlog],
+  'A large outbox': [...scaling, ...backlog],
   'Other interfaces': [...interfaces, ...browsers],
 };

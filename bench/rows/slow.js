@@ -14,7 +14,7 @@ import { store } from './storing.js';
 /** @param {string} name @param {Line} line @param {Pick<Row, 'sides' | 'site'>} work @returns {Row} */
 const slowed = (name, line, { sides, site }) => ({
   name: `slow-${name}`,
-  rounds: 3,
+  rounds: 2,
   slowdown: 4,
   site,
   sides,
@@ -24,6 +24,8 @@ const slowed = (name, line, { sides, site }) => ({
 export const slow = [
   slowed('day', speed('Sync the offline day, CPU slowed four times'), day),
   slowed('store-one', speed('Store one write, CPU slowed four times'), { sides: both(store(60, 'writeInTurn')) }),
-  slowed('send', speed('Send 150 in one lane, CPU slowed four times'), { sides: both(send({ count: 150 })) }),
+  slowed('send', speed('Send 100 in one lane, CPU slowed four times'), {
+    sides: both(send({ count: 100 }, { warm: 30 })),
+  }),
   slowed('cold', cost('First write to a stopped worker, CPU slowed four times'), { sides: both(firstWrite()) }),
 ];

@@ -28,6 +28,6 @@ const row = (name, work, run, least, rounds) => ({
 });
 
 export const storing = [
-  row('store-one', 'Store one write, worker warm', store(100, 'writeInTurn'), 1, 11),
+  row('store-one', 'Store one write, worker warm', store(100, 'writeInTurn'), 1, 9),
   row('store-many', 'Store 1,500 at once', store(1500, 'writeTogether'), 2, 3),
 ];

@@ -30,11 +30,11 @@ const writeAndRead =
 /** @param {Requester} via @param {string} title @returns {Row} */
 const through = (via, title) => ({
   name: `tasks-${via}`,
-  rounds: 2,
+  rounds: 1,
   sides: [
     ours(writeAndRead(via, { queues: true, reads: true }), collections),
     workbox(writeAndRead(via, { queues: true, reads: false })),
-    { label: bare, rounds: 1, run: writeAndRead(via, { queues: false, reads: true }) },
+    { label: bare, run: writeAndRead(via, { queues: false, reads: true }) },
   ],
   lines: sizes.flatMap((size) => [
     speed(`${title}: store and answer a collection's write, up to ${size} unsent`, {

@@ -13,6 +13,7 @@ const laneForEachList = { prefix, lane: ({ url }) => url.pathname };
 const setups = {
   default: { routes: [{ prefix }] },
   lanes: { routes: [laneForEachList] },
+  expiring: { routes: [{ prefix, maxAgeMs: 1 }] },
   collections: { routes: [{ prefix, collections: ['notes', 'records', 'tasks'] }] },
   mergedCollections: { routes: [{ prefix, collections: ['tasks'], coalesce: true }] },
   upload: {
