@@ -17,6 +17,8 @@ let written = 0;
 let lastRef = 0;
 /** How many tasks the server had in the morning. */
 let oldCount = 0;
+/** An app edits with one method: PUT in even rounds, and PATCH in odd ones. */
+let replaces = false;
 
 const fields = Object.entries({
   title: () => phrase(5),
@@ -46,6 +48,7 @@ function expectTasks(list, what) {
 export async function beginDay(round, count) {
   seed(round);
   oldCount = count;
+  replaces = round % 2 === 0;
 
   await fetch('/tasks', { method: 'PUT', body: JSON.stringify(times(count, newTask)) });
   tasks = await readTasks('fetch');
@@ -94,7 +97,7 @@ export async function workDay(count, via = 'fetch') {
         run--;
         const change = fill(times(1 + random(2), () => pick(fields)));
         Object.assign(task, change);
-        await (random(4) === 0 ? write(via, 'PUT', task, task) : write(via, 'PATCH', task, change));
+        await (replaces ? write(via, 'PUT', task, task) : write(via, 'PATCH', task, change));
       }
     }
   });

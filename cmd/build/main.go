@@ -71,7 +71,9 @@ func compileEngine() ([]byte, error) {
 		return nil, err
 	}
 	if !strings.HasPrefix(version, knownGo+".") {
-		return nil, fmt.Errorf("the build knows the runtime of %s, and this is %s: set GOTOOLCHAIN to the release that go.mod names, as in GOTOOLCHAIN=go1.26.8", knownGo, version)
+		if err := os.Setenv("GOTOOLCHAIN", knownGo+".8"); err != nil { // Go then fetches that release
+			return nil, err
+		}
 	}
 	// Inlining adds 120 KB. It is off (-l) but in the runtime, where a third of that buys nearly all its speed.
 	_, err = goOutput("build", "-trimpath", "-buildvcs=false", "-gcflags=all=-l",
