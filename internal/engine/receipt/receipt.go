@@ -39,6 +39,8 @@ type Receipts struct {
 	unsaved Found             // until their commit is durable
 	inUse   map[queue.ID]bool // those that a waiting write needs
 	lookups []lookup          // those of one step share a read
+	open    int               // lookups that have yet to be answered
+	filter  filter
 }
 
 type lookup struct {
@@ -66,7 +68,7 @@ func (r *Receipts) Restore(stored *journal.Stored) {
 }
 
 // MayExist reports whether an id is worth looking up.
-func (r *Receipts) MayExist(id queue.ID) bool { return *r.anyLike(id) }
+func (r *Receipts) MayExist(id queue.ID) bool { return *r.anyLike(id) && !r.filter.rulesOut(id) }
 
 func (r *Receipts) anyLike(id queue.ID) *bool {
 	if IsTagged(id) {
@@ -82,6 +84,7 @@ func (r *Receipts) MayBeLost(id queue.ID) bool {
 
 func (r *Receipts) Save(receipt *queue.Write) {
 	*r.anyLike(receipt.ID), r.unsaved[receipt.ID] = true, receipt
+	r.filter.add(receipt.ID)
 	r.journal.Add(queue.Put(queue.Receipts, receipt.ID.String(), receipt.Record()))
 	r.journal.AfterStored(func() { delete(r.unsaved, receipt.ID) })
 }
@@ -92,14 +95,14 @@ func (r *Receipts) LookUp(ids []queue.ID, done func(Found, error)) {
 	for _, id := range ids {
 		if receipt := r.unsaved[id]; receipt != nil {
 			l.found[id] = receipt
-		} else if r.MayExist(id) {
+		} else if r.MayExist(id) || r.open > 0 && *r.anyLike(id) { // or a burst of writes could be stored out of order
 			l.ids = append(l.ids, id)
 		}
 	}
 	if l.ids == nil {
 		done(l.found, nil)
 	} else {
-		r.lookups = append(r.lookups, l)
+		r.lookups, r.open = append(r.lookups, l), r.open+1
 	}
 }
 
@@ -111,15 +114,23 @@ func (r *Receipts) SendLookups() {
 	}
 	r.lookups = nil
 	var queries []queue.Query
-	asked := map[queue.ID]bool{}
+	asked, learns := map[queue.ID]bool{}, false
 	for _, l := range lookups {
 		for _, id := range l.ids {
 			if !asked[id] {
 				asked[id], queries = true, append(queries, queue.One(queue.Receipts, id.String()))
+				learns = learns || !IsTagged(id) && !r.filter.isWhole()
 			}
 		}
 	}
+	if learns {
+		queries = append(queries, r.filter.nextPage())
+	}
 	r.journal.TryRead(queries, func(results [][]queue.Row, err error) {
+		if learns && err == nil {
+			r.filter.addPage(results[len(asked)])
+			results = results[:len(asked)]
+		}
 		found := Found{}
 		for _, row := range slices.Concat(results...) {
 			found[idOf(row)] = parse(row)
@@ -130,6 +141,7 @@ func (r *Receipts) SendLookups() {
 					l.found[id] = receipt
 				}
 			}
+			r.open--
 			l.done(l.found, err)
 		}
 	})
