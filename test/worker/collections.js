@@ -285,6 +285,30 @@ topic('Collections', () => {
     assertHas((await shows('two synced')).deleted[0], { record: ONE, state: 'queued' });
   });
 
+  inChromium('watch finds the records in an envelope, and shows no data that is not JSON', async (t) => {
+    const { site, tab } = await start(t, { route });
+    const read = () => tab.tell('READ_COLLECTION', { url: NOTES, fresh: true });
+    let body = '{"total":2,"items":[{"id":9007199254740993,"text":"one"},{"id":2,"text":"two"}]}';
+    site.rule = () => ({ body });
+    await tab.pause();
+    await tab.write('PATCH', `${NOTES}/2`, { text: 'edited' });
+    const { data, records } = await read();
+    assert.deepEqual(
+      records.map(({ id, record, state, writes }) => [id, record.text, state, writes.length]),
+      [
+        ['9007199254740993', 'one', 'synced', 0],
+        ['2', 'edited', 'queued', 1],
+      ],
+    );
+    assert.deepEqual(
+      data.items,
+      records.map(({ record }) => record),
+    );
+
+    body = body.replace('"one"', '01');
+    assertHas(await read(), { data: null });
+  });
+
   inChromium('watch follows the account, and shows what a pull brings', async (t) => {
     const pull = { url: () => '/api/changes', read: (response) => response.json(), collection: 'notes' };
     const { site, tab } = await start(t, { route, config: { pull }, signIn: { token: 'T1', account: 'Home' } });

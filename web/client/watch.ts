@@ -1,6 +1,6 @@
 /** Gives a collection's answer now and on every change. */
 
-import type { CollectionView, QueueStatus } from '../protocol/index.js';
+import type { CollectionView, QueueStatus, WatchedRecord } from '../protocol/index.js';
 import { ask } from './connection.js';
 import { on, onStatus, type Unsubscribe } from './events.js';
 
@@ -15,7 +15,7 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
   const show = oneAtATime(async () => {
     const { type: _, ...view } = await read(false);
     view.error = problem ?? (view.data === null && !refreshed ? null : view.error);
-    const text = JSON.stringify(view);
+    const text = JSON.stringify({ ...view, records: view.data === null ? view.records : view.records.map(brief) });
     // The view shows my side of a conflict, so it stays the same when their side changes.
     const isNews = text !== last || view.records.some(({ state }) => state === 'conflict');
     if (!watching || !isNews || (!refreshed && view.data === null && view.records.length === 0)) return;
@@ -57,6 +57,9 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
     document.removeEventListener('visibilitychange', refreshIfSeen);
   };
 }
+
+/** All that `data` does not say of a record. */
+const brief = (entry: WatchedRecord) => (entry.writes.length > 0 || entry.etag || entry.temporaryId ? entry : entry.id);
 
 const nothing = { type: 'COLLECTION', data: null, records: [], deleted: [], keptAt: null };
 

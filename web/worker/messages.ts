@@ -10,6 +10,7 @@ import { messageOf, parseUrl, worker } from './platform.js';
 import { isWriteMethod, type Routes } from './routes.js';
 import type { Supervisor } from './supervisor.js';
 import { replaceToken } from './unstored.js';
+import { type PackedView, unpackView } from './views.js';
 
 const knownTypes: Record<MessageType, true> = {
   SET_TOKEN: true,
@@ -136,7 +137,7 @@ class Message implements PageMessage {
 
   send(json: string, listName: string): void {
     const reply = JSON.parse(json);
-    if (listName) reply[listName] = listName === 'request' ? this.list[0] : this.list;
+    if (listName) reply[listName] = listName === 'request' || listName === 'data' ? this.list[0] : this.list;
     if (reply.type === 'STATS') reply.memoryBytes = this.supervisor.memoryBytes;
     this.end(reply);
   }
@@ -163,7 +164,7 @@ class Message implements PageMessage {
     const told = reply.type === 'SYNC_COMPLETE' && event.ports.length === 0;
     inOrder(async () => {
       await Promise.allSettled(this.type === 'OUTBOX_CLAIM' ? [worker.clients.claim()] : bodies);
-      if (!told) post(event, reply);
+      if (!told) post(event, reply.type === 'COLLECTION' ? unpackView(reply as unknown as PackedView) : reply);
     });
     const { messageId } = this.payload.fields;
     if (messageId) setTimeout(() => seen.delete(messageId), rememberMs);

@@ -23,6 +23,7 @@ type View struct {
 	Headers queue.Headers
 	Body    []byte
 	Changed bool
+	ListAt  string // the pointer to the records in Body
 	items   []item
 	shown   []shown
 	// Deleted are the records that undelivered writes have taken out of the list.
@@ -35,21 +36,21 @@ type shown struct {
 	changed *Record
 }
 
-// Records lists what the view shows, in its order.
-func (v *View) Records() []*Record {
-	records := make([]*Record, len(v.shown))
-	for i, s := range v.shown {
-		if records[i] = s.changed; s.changed == nil {
-			records[i] = &Record{ID: v.items[s.item].id, JSON: v.items[s.item].Raw}
+// Each visits what the view shows, in its order. A record that no change concerns is nil.
+func (v *View) Each(visit func(id string, changed *Record)) {
+	for _, s := range v.shown {
+		if s.changed != nil {
+			visit(s.changed.ID, s.changed)
+		} else {
+			visit(v.items[s.item].id, nil)
 		}
 	}
-	return records
 }
 
 // View applies changes, in their order, to the list. They must all be of this list.
 func (l *List) View(q Question, changes []*Change) *View {
 	byID := l.byRecord(changes)
-	b := builder{List: l, question: q, page: l.PageOf(q.URL), view: &View{Headers: l.headers, Body: l.text, items: l.items}}
+	b := builder{List: l, question: q, page: l.PageOf(q.URL), view: &View{Headers: l.headers, Body: l.text, ListAt: l.arrayAt, items: l.items}}
 	if len(changes) > 0 {
 		b.filters, b.newestFirst = l.filters(q.URL), l.isNewestFirst(q.URL)
 	}

@@ -33,15 +33,16 @@ func (m *Resolution) Read(f *jsontext.Form) {
 
 // A Collection is the answer of a list or of a record, as a page that watches it is told.
 type Collection struct {
-	Data             string // as JSON; empty if there is none
+	Data             queue.Bytes // nil if there is none
+	ListAt           string      // the pointer to a list's records in the data
 	KeptAt           int64
 	Error            string
-	Records, Deleted []CollectionRecord
+	Records, Deleted CollectionRecords
 }
 
 type CollectionRecord struct {
 	ID, TemporaryID, ETag string
-	JSON                  string
+	JSON                  string // empty if the data has it, at the same index
 	Unsent                queue.List
 	Listed                []string // the same writes, as JSON
 }
@@ -56,18 +57,24 @@ func (r CollectionRecord) state() string {
 	return "synced"
 }
 
-func recordsJSON(records []CollectionRecord) string {
-	items := make([]string, len(records))
-	for i, r := range records {
-		items[i] = new(jsontext.Object).Str("id", r.ID).OptStr("temporaryId", r.TemporaryID).OptStr("etag", r.ETag).
-			Raw("record", r.JSON).Str("state", r.state()).Raw("writes", jsontext.List(r.Listed)).JSON()
+// CollectionRecords are written as they are added, since a list may be long.
+type CollectionRecords struct{ items []string }
+
+// Add writes only the id of a record that is in the data, and has nothing else to say. The glue fills in the rest.
+func (rs *CollectionRecords) Add(r CollectionRecord) {
+	if r.JSON == "" && r.TemporaryID == "" && r.ETag == "" && r.Unsent == nil {
+		rs.items = append(rs.items, jsontext.Quote(r.ID))
+		return
 	}
-	return jsontext.List(items)
+	rs.items = append(rs.items, new(jsontext.Object).Str("id", r.ID).OptStr("temporaryId", r.TemporaryID).OptStr("etag", r.ETag).
+		Raw("record", r.JSON).Str("state", r.state()).Raw("writes", jsontext.List(r.Listed)).JSON())
 }
 
+// ReplyCollection hands the data over as bytes, which web/worker/views.ts parses and so checks.
 func ReplyCollection(r host.Reply, c Collection) {
-	r.Send(jsontext.Typed("COLLECTION").Raw("data", c.Data).Raw("records", recordsJSON(c.Records)).Raw("deleted", recordsJSON(c.Deleted)).
-		IntOrNull("keptAt", c.KeptAt).StrOrNull("error", c.Error).JSON(), "")
+	r.Items([]string{new(jsontext.Object).Str("listAt", c.ListAt).JSON()}, []host.Body{{Bytes: c.Data, AsText: true}})
+	r.Send(jsontext.Typed("COLLECTION").Raw("records", jsontext.List(c.Records.items)).Raw("deleted", jsontext.List(c.Deleted.items)).
+		IntOrNull("keptAt", c.KeptAt).StrOrNull("error", c.Error).JSON(), "data")
 }
 
 // Versions are those of a record in conflict, as JSON. Nil is null, but for Merged, which is then left out.

@@ -91,15 +91,16 @@ func samples() []string {
 	protocol.EndOutcomes(r)
 	protocol.ReplyStats(r, protocol.Stats{Routes: []protocol.RouteStats{{Prefix: "/"}}}, 1)
 	const record = `{"id":1}`
-	records := []protocol.CollectionRecord{{ID: "1", JSON: record}}
+	var records protocol.CollectionRecords
+	records.Add(protocol.CollectionRecord{ID: "1", JSON: record})
 	for _, state := range []queue.State{queue.Queued, queue.Blocked, queue.Running, queue.Failed, queue.Conflict} {
-		records = append(records, protocol.CollectionRecord{
+		records.Add(protocol.CollectionRecord{
 			ID: "1", TemporaryID: "a", ETag: "b", JSON: record, Unsent: queue.List{{State: state}},
 			Listed: []string{with(protocol.Listed(full, 1).JSON(), "body", "null")},
 		})
 	}
 	protocol.ReplyCollection(r, protocol.Collection{Error: "No."})
-	protocol.ReplyCollection(r, protocol.Collection{Data: "[]", KeptAt: 1, Records: records, Deleted: records[:2]})
+	protocol.ReplyCollection(r, protocol.Collection{KeptAt: 1, Records: records, Deleted: records})
 	protocol.ReplyConflict(r, protocol.Versions{})
 	protocol.ReplyConflict(r, protocol.Versions{Base: []byte(record), Mine: []byte(record), Theirs: []byte(record), Merged: []byte(record), Fresh: true})
 	return r.sent
@@ -132,6 +133,8 @@ func (r *recorder) Send(json, listName string) {
 	switch {
 	case listName == "request":
 		json = with(json, listName, r.items[0])
+	case listName == "data":
+		json = with(json, listName, "null")
 	case listName != "":
 		json = with(json, listName, "["+strings.Join(r.items, ",")+"]")
 	case strings.Contains(json, `"STATS"`):

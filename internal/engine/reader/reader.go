@@ -100,9 +100,10 @@ type result struct {
 	status  int
 	headers queue.Headers
 	body    []byte
-	changed bool  // it is not the server's fresh answer as it came
-	keptAt  int64 // 0 for a fresh answer
-	records func() (shown, deleted []*collection.Record)
+	changed bool               // it is not the server's fresh answer as it came
+	keptAt  int64              // 0 for a fresh answer
+	view    *collection.View   // of a list
+	record  *collection.Record // otherwise, if it is known
 }
 
 // Read answers a GET that the glue has caught. Of one that is no collection's, it only learns the token.

@@ -109,10 +109,7 @@ func (r *Reader) viewList(q *read, list *collection.List, stamp int64, done func
 		changes := r.kept.Since(q.owner, stamp, q.isOfList)
 		unsent = slices.DeleteFunc(unsent, func(c *collection.Change) bool { return !q.isOfList(c) })
 		view := list.View(r.questionFor(q, list), append(changes, unsent...))
-		done(&result{
-			status: 200, headers: view.Headers, body: view.Body, changed: view.Changed,
-			records: func() (shown, deleted []*collection.Record) { return view.Records(), view.Deleted },
-		})
+		done(&result{status: 200, headers: view.Headers, body: view.Body, changed: view.Changed, view: view})
 	})
 }
 
@@ -205,11 +202,11 @@ func (r *Reader) viewRecord(q *read, fresh *source, done func(*result)) {
 }
 
 func (r *Reader) recordResult(q *read, from *source, record *collection.Record) *result {
-	res := &result{status: 200, headers: jsonHeaders, changed: true}
+	res := &result{status: 200, headers: jsonHeaders, changed: true, record: record}
 	switch {
 	case record.Deleted:
 		res = notFound()
-		res.records = func() (shown, deleted []*collection.Record) { return nil, []*collection.Record{record} }
+		res.record = record
 		return res
 	case record.JSON == nil:
 		return nil
@@ -224,6 +221,5 @@ func (r *Reader) recordResult(q *read, from *source, record *collection.Record) 
 	if etag := record.ETag(); etag != "" {
 		res.headers = res.headers.With("etag", etag)
 	}
-	res.records = func() (shown, deleted []*collection.Record) { return []*collection.Record{record}, nil }
 	return res
 }

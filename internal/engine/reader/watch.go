@@ -105,38 +105,47 @@ func (r *Reader) collectionOf(q *read, res *result, problem string, listed func(
 	if res == nil {
 		return c
 	}
-	if c.KeptAt = res.keptAt; res.status == 200 && res.body != nil && jsontext.Valid(string(jsontext.Root(res.body).Raw)) {
-		c.Data = string(jsontext.Root(res.body).Raw)
+	if data := jsontext.Root(res.body).Raw; res.status == 200 && data != nil {
+		c.Data = r.needs.Host.Bytes(data)
 	}
-	if res.records == nil {
-		return c
-	}
+	c.KeptAt = res.keptAt
 	// An answer that is newer than a create has its record, and no change that would give the temporary id.
 	temporaryIDs := map[string]string{}
 	for _, made := range r.kept.Since(q.owner, 0, func(c *collection.Change) bool { return c.TemporaryID != "" && c.List == q.at.List }) {
 		temporaryIDs[made.ID] = made.TemporaryID
 	}
-	describe := func(records []*collection.Record) (all []protocol.CollectionRecord) {
-		for _, record := range records {
-			json := record.JSON
-			if json == nil {
-				json = record.Last
-			}
-			if json == nil || (c.Data == "" || record.Deleted) && !jsontext.Valid(string(json)) || record.Deleted && len(record.Unsent()) == 0 {
-				continue
-			}
-			described := protocol.CollectionRecord{ID: record.ID, JSON: string(json), TemporaryID: cmp.Or(record.TemporaryID(), temporaryIDs[record.ID]), ETag: record.ETag(), Unsent: record.Unsent()}
-			if described.ETag == "" && q.at.ID != "" {
-				described.ETag = res.headers.Get("etag")
-			}
-			for _, w := range described.Unsent {
-				described.Listed = append(described.Listed, listed(w).JSON())
-			}
-			all = append(all, described)
+	describe := func(id string, record *collection.Record) {
+		described := protocol.CollectionRecord{ID: id, TemporaryID: temporaryIDs[id]}
+		if record == nil {
+			c.Records.Add(described)
+			return
 		}
-		return all
+		described.TemporaryID, described.ETag, described.Unsent = cmp.Or(record.TemporaryID(), described.TemporaryID), record.ETag(), record.Unsent()
+		if described.ETag == "" && q.at.ID != "" {
+			described.ETag = res.headers.Get("etag")
+		}
+		for _, w := range described.Unsent {
+			described.Listed = append(described.Listed, listed(w).JSON())
+		}
+		among, json := &c.Records, record.JSON
+		if record.Deleted {
+			among, json = &c.Deleted, record.Last
+		}
+		if res.view == nil || c.Data == nil || record.Deleted {
+			if described.JSON = string(json); !jsontext.Valid(described.JSON) || record.Deleted && described.Unsent == nil {
+				return
+			}
+		}
+		among.Add(described)
 	}
-	shown, deleted := res.records()
-	c.Records, c.Deleted = describe(shown), describe(deleted)
+	if res.view != nil {
+		c.ListAt = res.view.ListAt
+		res.view.Each(describe)
+		for _, record := range res.view.Deleted {
+			describe(record.ID, record)
+		}
+	} else if res.record != nil {
+		describe(res.record.ID, res.record)
+	}
 	return c
 }

@@ -196,12 +196,13 @@ func (r *Reader) KnowsOtherRecords(w *queue.Write, done func(bool)) {
 	for _, e := range r.kept.Find(q.owner, func(e *kept.Entry) bool { return e.URL() == q.at.List || e.URL() == q.at.List+"/" }) {
 		q.url, q.at.ID = e.URL(), ""
 		r.viewKept(q, e, func(res *result) {
-			if res == nil || res.records == nil {
-				done(false)
-				return
+			knows := false
+			if res != nil && res.view != nil {
+				res.view.Each(func(_ string, changed *collection.Record) {
+					knows = knows || changed == nil || len(changed.Unsent()) == 0
+				})
 			}
-			shown, _ := res.records()
-			done(slices.ContainsFunc(shown, func(record *collection.Record) bool { return len(record.Unsent()) == 0 }))
+			done(knows)
 		})
 		return
 	}
