@@ -30,6 +30,7 @@ type List struct {
 	headers queue.Headers
 	text    []byte
 	array   jsontext.Value
+	arrayAt string // its pointer
 	items   []item
 	total   jsontext.Value // in the body
 	next    jsontext.Value // the link to the next page, which is null on the last
@@ -43,6 +44,12 @@ type item struct {
 
 // ParseList gives an error that says what is wrong with the answer.
 func ParseList(def *config.Collection, headers queue.Headers, text []byte) (*List, error) {
+	return ParseListAfter(nil, def, headers, text)
+}
+
+// ParseListAfter takes the last answer to the same URL, which may be nil. Most of its records will be there again,
+// and those are not parsed twice.
+func ParseListAfter(before *List, def *config.Collection, headers queue.Headers, text []byte) (*List, error) {
 	l := &List{def: def, headers: headers, text: text, array: jsontext.Root(text)}
 	if l.array.Kind == jsontext.Map {
 		l.readEnvelope(l.array)
@@ -52,20 +59,41 @@ func ParseList(def *config.Collection, headers queue.Headers, text []byte) (*Lis
 	if l.array.Kind != jsontext.Array {
 		return nil, errors.New("it has no array at " + cmp.Or(def.List, "the top, or in data, items or results") + ". State the collection's list")
 	}
-	values, end := l.array.Items(), 1
-	if n := len(values); n > 0 {
-		end = values[n-1].At + len(values[n-1].Raw) - l.array.At
+	var known []item
+	if before != nil {
+		known = before.items
 	}
-	if string(bytes.TrimSpace(l.array.Raw[end:])) != "]" {
+	if end := l.readItems(known); string(bytes.TrimSpace(l.array.Raw[end:])) != "]" {
 		return nil, errors.New("it is not JSON")
-	}
-	l.items = make([]item, len(values))
-	for i, v := range values {
-		if l.items[i] = (item{v, v.Find(def.ID).Text()}); l.items[i].id == "" {
-			return nil, errors.New("one of its records has no id at " + def.ID + ". State the collection's id")
-		}
+	} else if l.Find("") != nil {
+		return nil, errors.New("one of its records has no id at " + def.ID + ". State the collection's id")
 	}
 	return l, nil
+}
+
+// readItems expects the known items in their order, and says where in the array the last item ends.
+func (l *List) readItems(known []item) (end int) {
+	const lookAhead = 16 // for an item that has changed, or that follows some which have gone
+	l.items, end = make([]item, 0, len(known)+len(known)/16), 1
+	for it := (item{}); ; {
+		var likely item
+		if len(known) > 0 {
+			likely = known[0]
+		}
+		var same bool
+		if it.Value, same = l.array.ItemAfter(it.Value, likely.Raw); it.Kind == jsontext.Missing {
+			return end
+		} else if it.id = likely.id; !same {
+			it.id = it.Find(l.def.ID).Text()
+		}
+		for i := range min(len(known), lookAhead) {
+			if known[i].id == it.id {
+				known = known[i+1:]
+				break
+			}
+		}
+		l.items, end = append(l.items, it), it.At+len(it.Raw)-l.array.At
+	}
 }
 
 // readEnvelope goes through the members once, since each pass reads the whole list.
@@ -80,7 +108,8 @@ func (l *List) readEnvelope(root jsontext.Value) {
 	}
 	for _, name := range usualLists {
 		if l.array.Kind != jsontext.Array {
-			l.array = at(cmp.Or(l.def.List, "/"+name))
+			l.arrayAt = cmp.Or(l.def.List, "/"+name)
+			l.array = at(l.arrayAt)
 		}
 	}
 	for _, pointer := range usualTotals {

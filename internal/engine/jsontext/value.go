@@ -72,22 +72,35 @@ func (v Value) fields(visit func(name []byte, v Value)) error {
 }
 
 // Items lists the elements of an array.
-func (v Value) Items() []Value {
-	var items []Value
-	for from := 1; v.Kind == Array; {
-		item := v.next(from)
-		if item.Kind == Missing {
-			break
-		}
+func (v Value) Items() (items []Value) {
+	for item, _ := v.ItemAfter(Value{}, nil); item.Kind != Missing; item, _ = v.ItemAfter(item, nil) {
 		items = append(items, item)
-		from = item.At - v.At + len(item.Raw)
+	}
+	return items
+}
+
+// ItemAfter is the next element of an array, or the first if previous is missing. The text of an object that is
+// likely to be the one may be given, since comparing is quicker than parsing.
+func (v Value) ItemAfter(previous Value, likely []byte) (item Value, isLikely bool) {
+	if v.Kind != Array {
+		return Value{}, false
+	}
+	from := 1
+	if previous.Kind != Missing {
+		from = previous.At - v.At + len(previous.Raw)
 		comma := bytes.IndexByte(v.Raw[from:], ',')
 		if comma < 0 {
-			break
+			return Value{}, false
 		}
 		from += comma + 1
 	}
-	return items
+	for from < len(v.Raw) && strings.IndexByte(space, v.Raw[from]) >= 0 {
+		from++
+	}
+	if len(likely) > 0 && likely[0] == '{' && bytes.HasPrefix(v.Raw[from:], likely) {
+		return v.part(likely, Map, from+len(likely)), true
+	}
+	return v.next(from), false
 }
 
 // Get is the member of that name.

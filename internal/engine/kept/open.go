@@ -74,7 +74,11 @@ func (s *Store) parse(e *Entry, def *config.Collection, text []byte, unchanged b
 	if unchanged {
 		p.Text, p.List, e.bodyStored = old.parsed.Text, old.parsed.List.WithHeaders(e.Headers), old.saved || old.bodyStored
 	} else if e.ID == "" {
-		p.List, err = collection.ParseList(def, e.Headers, text)
+		var before *collection.List
+		if old != nil && old.parsed != nil {
+			before = old.parsed.List
+		}
+		p.List, err = collection.ParseListAfter(before, def, e.Headers, text)
 	} else {
 		p.Record, e.Wrapper, err = collection.Unwrap(def, text)
 	}
