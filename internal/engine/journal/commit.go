@@ -14,6 +14,9 @@ const (
 	lingerMs = 4
 	// windowLingerMs takes its place while a window of writes is being sent, none of which waits for a commit.
 	windowLingerMs = 100
+	// storingLingerMs takes its place while there is no delivery to record. What is left over from storing one write
+	// then shares the commit of the next, which it would otherwise hold up.
+	storingLingerMs = 10
 	// maxRemoved is how many writes may have left before their rows are deleted.
 	maxRemoved = 32
 )
@@ -57,6 +60,8 @@ func (j *Journal) Commit(load Load) {
 	now, linger := j.loop.Steady(), int64(lingerMs)
 	if load.Windowed {
 		linger = windowLingerMs
+	} else if !load.Sending && len(j.removed) == 0 {
+		linger = storingLingerMs
 	}
 	if j.dueAt = min(j.dueAt, now+linger); len(j.inserts) == 0 && !j.urgent && j.dueAt > now {
 		return
