@@ -83,17 +83,25 @@ func (s *status) endStep(busy bool) {
 		s.toldUnsent, s.unsent = true, unsent
 		s.host.SetUnsent(unsent)
 	}
+	if !busy {
+		s.announceCollections()
+	}
 	s.reporter.EndStep(busy, func() string {
-		if version := s.queue.RecordVersion + s.reader.Kept().Version(); version != s.collectionsVersion && s.config.HasCollections() {
-			s.collectionsVersion = version
-			s.reporter.Announce(s.accounts.Owner(), protocol.CollectionsChanged)
-		}
+		s.announceCollections()
 		if !s.registered && s.hasSendableWork() {
 			s.registered, s.registeredAt = true, s.loop.Steady()
 			s.host.RequestSync()
 		}
 		return s.json()
 	})
+}
+
+// announceCollections is called when the engine comes to rest, and with each status until then.
+func (s *status) announceCollections() {
+	if version := s.queue.RecordVersion + s.reader.Kept().Version(); version != s.collectionsVersion && s.config.HasCollections() {
+		s.collectionsVersion = version
+		s.reporter.Announce(s.accounts.Owner(), protocol.CollectionsChanged)
+	}
 }
 
 // hasSendableWork reports whether a queued write needs only time or a network.
