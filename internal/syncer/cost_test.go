@@ -121,3 +121,20 @@ func TestStatusIsThrottled(t *testing.T) {
 		t.Errorf("100 writes in 500 ms are told as %q", r.events)
 	}
 }
+
+func TestEachOfARunOfEditsTakesOneCommit(t *testing.T) {
+	r := newRig(t, notes)
+	r.pause()
+	r.queued(`PATCH /notes/1 {"n":0}`)
+	r.run(second)
+	commits := 0
+	r.Store.CommitFate = func([]queue.Op) fake.Fate {
+		commits++
+		return fake.Fate{WorkMs: 1}
+	}
+	for n := range 10 {
+		r.queued(fmt.Sprintf(`PATCH /notes/1 {"n":%d}`, n+1))
+		r.run(5)
+	}
+	want(t, "commits", commits, 10)
+}

@@ -33,7 +33,13 @@ type Matcher struct {
 	// owners are who was signed in when the last worker stopped, and whoever it was about to sign in.
 	owners []int64
 
-	recent [64]int64 // the fingerprints of writes that were answered lately
+	recent [64]answered // by fingerprint
+}
+
+// answered is a write that was answered lately.
+type answered struct {
+	seq, fingerprint int64
+	repeats          bool // the one before it had the same fingerprint
 }
 
 type name struct {
@@ -61,8 +67,10 @@ func New(l *loop.Loop, j *journal.Journal, bodies *body.Store, unanswered func()
 func (m *Matcher) Answered(w *queue.Write) {
 	if w.WasCaught() {
 		recent := &m.recent[w.Fingerprint%int64(len(m.recent))]
-		m.journal.RefreshCheckpoint(*recent == w.Fingerprint)
-		*recent = w.Fingerprint
+		if recent.seq != w.Seq { // a write whose answer has to be made comes here twice
+			*recent = answered{w.Seq, w.Fingerprint, recent.fingerprint == w.Fingerprint}
+		}
+		m.journal.RefreshCheckpoint(recent.repeats)
 	}
 }
 
