@@ -4,6 +4,8 @@ import type { CollectionView, QueueStatus, WatchedRecord } from '../protocol/ind
 import { ask } from './connection.js';
 import { on, onStatus, type Unsubscribe } from './events.js';
 
+const MOST_REST_MS = 500;
+
 export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) => void): Unsubscribe {
   const href = new URL(url, document.baseURI).href;
   let watching = true;
@@ -21,7 +23,7 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
     if (!watching || !isNews || (!refreshed && view.data === null && view.records.length === 0)) return;
     last = text;
     listener(view as CollectionView<T>);
-  });
+  }, MOST_REST_MS);
 
   let refreshed = false;
   /** Asks the server. The worker keeps its answer, so `show` then finds it. */
@@ -63,17 +65,26 @@ const brief = (entry: WatchedRecord) => (entry.writes.length > 0 || entry.etag |
 
 const nothing = { type: 'COLLECTION', data: null, records: [], deleted: [], keptAt: null };
 
-/** Calls that come while the work is under way share one more run of it. */
-function oneAtATime(work: () => Promise<void>): () => void {
+/**
+ * Calls that come while the work is under way share one more run of it. Between runs it may rest for twice as long
+ * as the last one took, so that reading a long list leaves the worker time for the writes that change it.
+ */
+function oneAtATime(work: () => Promise<void>, mostRestMs = 0): () => void {
   let running = Promise.resolve();
   let due = false;
+  let restsUntil = 0;
   return () => {
     if (due) return;
     due = true;
     running = running
-      .then(() => {
+      .then(async () => {
+        const rest = restsUntil - performance.now();
+        if (rest > 0) await new Promise((resolve) => setTimeout(resolve, rest));
         due = false;
-        return work();
+        const began = performance.now();
+        await work();
+        const ended = performance.now();
+        restsUntil = ended + Math.min(2 * (ended - began), mostRestMs);
       })
       .catch(reportError);
   };
