@@ -288,8 +288,12 @@ topic('Collections', () => {
   inChromium('watch finds the records in an envelope, and shows no data that is not JSON', async (t) => {
     const { site, tab } = await start(t, { route });
     const read = () => tab.tell('READ_COLLECTION', { url: NOTES, fresh: true });
-    let body = '{"total":2,"items":[{"id":9007199254740993,"text":"one"},{"id":2,"text":"two"}]}';
+    const body = '{"total":2,"items":[{"id":9007199254740993,"text":"one"},{"id":2,"text":"two"}]}';
+    site.rule = () => ({ body: body.replace('"one"', '01') });
+    assertHas(await read(), { data: null, error: null });
+
     site.rule = () => ({ body });
+    await read();
     await tab.pause();
     await tab.write('PATCH', `${NOTES}/2`, { text: 'edited' });
     const { data, records } = await read();
@@ -304,9 +308,6 @@ topic('Collections', () => {
       data.items,
       records.map(({ record }) => record),
     );
-
-    body = body.replace('"one"', '01');
-    assertHas(await read(), { data: null });
   });
 
   inChromium('watch follows the account, and shows what a pull brings', async (t) => {
