@@ -117,7 +117,13 @@ func (r *record) mayShow(got *note, floor, began int) bool {
 		floor = min(floor, r.overtaken)
 	}
 	versions := r.versions[floor:]
-	remarkFits := got == nil || slices.ContainsFunc(versions, func(v note) bool { return v.Remark == got.Remark || v.Deleted }) ||
+	// An edit that follows an undelivered delete is shown on the record as its user saw it.
+	deleting, onItsBase := false, false
+	for _, w := range r.writes {
+		onItsBase = onItsBase || deleting && got != nil && w.method == "PATCH" && w.seenRemark == got.Remark && w.droppedAt > began
+		deleting = deleting || w.method == "DELETE" && w.droppedAt > began
+	}
+	remarkFits := got == nil || onItsBase || slices.ContainsFunc(versions, func(v note) bool { return v.Remark == got.Remark || v.Deleted }) ||
 		slices.ContainsFunc(r.writes, func(w *write) bool {
 			return w.method != "PATCH" && w.note.Remark == got.Remark && w.note.Last >= versions[0].Last && w.droppedAt > began
 		})
