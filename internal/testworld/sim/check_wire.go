@@ -182,6 +182,7 @@ func (s *sim) mayLackToken(w, later *write, chosenAt int) bool {
 	}
 	unset := s.firstSetAt >= chosenAt
 	own := w.token != later.token || w.author.name == "" || w.handedOver || w.route.Cookie != later.route.Cookie || w.route.Bearer != later.route.Bearer && unset
+	own = own || s.jwts && w.author.refused // its own may have given way to another of its author's
 	return slices.Contains(w.past, host.Auth) || s.jwts && s.jumped || s.lostCredentials || own && (w.author.refused || s.jwts || unset)
 }
 
