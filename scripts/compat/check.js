@@ -12,6 +12,7 @@ const ALLOWED = {
   '.sync': 'Background Sync is used only where the registration has it.',
   '.tag': 'It is read from a sync event, which only a browser with Background Sync fires.',
   '.install': 'This is our own method, not navigator.install().',
+  '.states': 'This is our own table of strings, not ElementInternals.states.',
   '.memory': 'This is our own field, not performance.memory.',
   'forced-color-adjust': 'Safari has no forced colors to adjust.',
   'forced-color-adjust: none': 'Safari has no forced colors to adjust.',
