@@ -18,7 +18,9 @@ var unusedCode = []struct {
 	// Self-tests and a random number generator that need GODEBUG=fips140=on. The glue sets no GODEBUG.
 	{`^crypto_internal_fips140_(aes|sha3|sha512|hmac|drbg\.(__Counter|NewCounter))`, `^crypto_(aes|cipher\.New|sha3|sha512|hmac)`},
 	// Debugging aids that other GODEBUG settings turn on.
-	{`^internal_bisect\.|^runtime\.(schedtrace|printScavTrace)`, `^os\.Setenv$`},
+	{`^internal_bisect\.|^runtime\.(schedtrace|printScavTrace|checkFinalizersAndCleanups|dumpScanStats)`, `^os\.Setenv$`},
+	// The runtime's metrics, which also count the uses of GODEBUG settings.
+	{`^runtime\.initMetrics`, `^runtime_metrics\.|^os\.Setenv$`},
 	// Calling a method through reflection.
 	{`^reflect\.(callMethod|makeMethodValue|methodReceiver|funcLayout|newAbiDesc|__abiSeq_)`, `^reflect\.(MakeFunc|Value\.(Call|Method))`},
 	// The execution tracer.

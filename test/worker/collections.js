@@ -48,7 +48,8 @@ async function watchNotes({ page }) {
   return async (wanted) => {
     let view;
     const check = async () => {
-      view = await page.evaluate(() => window.views.at(-1));
+      // As text, since Firefox's driver drops an object that is there twice, as a record is.
+      view = JSON.parse(await page.evaluate(() => JSON.stringify(window.views.at(-1) ?? null)));
       return view?.records.map(({ record, state }) => `${record.text} ${state}`).join(', ') === wanted;
     };
     check.toString = () => `${wanted} in ${JSON.stringify(view)}`;

@@ -12,10 +12,12 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
   let last = '';
   let status: QueueStatus | undefined;
   let problem: string | null = null;
+  let problemAt = 0;
 
   /** Only these reads reach the listener. They go one at a time, so that none overtakes another. */
   const show = oneAtATime(async () => {
     const { type: _, ...view } = await read(false);
+    if (view.keptAt !== null && view.keptAt > problemAt) problem = null; // the server has answered since
     view.error = problem ?? (view.data === null && !refreshed ? null : view.error);
     const text = JSON.stringify({ ...view, records: view.data === null ? view.records : view.records.map(brief) });
     // The view shows my side of a conflict, so it stays the same when their side changes.
@@ -29,6 +31,7 @@ export function watch<T>(url: string | URL, listener: (view: CollectionView<T>) 
   /** Asks the server. The worker keeps its answer, so `show` then finds it. */
   const refresh = oneAtATime(async () => {
     problem = (await read(true)).error;
+    problemAt = Date.now();
     refreshed = true;
     show();
   });
