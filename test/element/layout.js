@@ -85,7 +85,9 @@ test('with drop-down, it stands in a header and its panel moves nothing', async 
   const before = await layout();
   const [header, , pill] = before;
   assert.ok(pill.width < 50 && pill.bottom <= header.bottom);
-  await fail(page, site, ['a', 'b']);
+  site.answer(422, 422);
+  for (const text of ['a', 'b']) await enqueue(page, `notes/${text}`, text);
+  await becomes(() => texts(page, 'headline'), ['2 changes need attention']);
   assert.deepEqual([await texts(page, 'count'), await layout(), await page.evaluate(faults)], [['2'], before, []]);
 
   await click(page, 'launcher');
