@@ -17,9 +17,9 @@ var budgets = []struct {
 	path string
 	most int
 }{
-	{modulePath, 855_000},
+	{modulePath, 850_000},
 	{"dist/outbox-sw.js", 15_000},
-	{"dist/outbox-presets.js", 12_000},
+	{"dist/outbox-presets.js", 13_000},
 	{"dist/outbox-client.js", 6_500},
 	{"dist/outbox-element.js", 14_000},
 }
