@@ -15,6 +15,9 @@ const (
 // Fingerprint works out a write's fingerprint. It gives a small body back loaded, so that it is read only once.
 func Fingerprint(w *queue.Write, body queue.Bytes, done func(fingerprint int64, body queue.Bytes, err error)) {
 	hash := fnv(fnvStart, w.Method+w.URL)
+	if w.Role != queue.Plain { // the stored header may be rewritten, so only this tells two versions' writes apart
+		hash = fnv(hash, w.Headers.Get("if-match"))
+	}
 	if body == nil {
 		done(int64(hash), nil, nil)
 		return

@@ -92,6 +92,10 @@ func (r *Reader) viewKept(q *read, e *kept.Entry, done func(*result)) {
 		}
 		show := func() {
 			r.viewList(q, p.List, e.Stamp, func(res *result) {
+				if len(r.kept.Find(q.owner, func(other *kept.Entry) bool { return other.List == e.List })) == 0 {
+					r.fromUnsent(q, done) // it has been erased meanwhile, with the changes that it lacks
+					return
+				}
 				res.changed, res.keptAt = true, e.At
 				done(res)
 			})

@@ -122,6 +122,11 @@ func (r *Reader) Delivered(w *queue.Write, body []byte, answer *host.Answer, ser
 		}
 		c.Body = jsontext.Set(c.Body, at.Def.ID, []byte(serverID))
 	}
+	if c.Late && len(r.kept.Since(w.Owner, 0, func(d *collection.Change) bool {
+		return d.Kind == collection.Delete && d.ID == c.ID && d.List == c.List
+	})) > 0 {
+		return recordID // it has been deleted since it was made
+	}
 	if r.needs.Accounts.Owner() != queue.Nobody { // nothing is kept past a sign-out
 		r.kept.Add(w.Owner, r.kept.Now(), c, wrapper)
 	}

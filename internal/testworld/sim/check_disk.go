@@ -207,7 +207,7 @@ func (s *sim) sawOutcome(key string, r *reply) *write {
 	w.everFailed = true
 	s.require(s.hasCause(sent, r.Reason), Progress, "%v fails for no cause: %s", w, r.Reason)
 	renewed := sent.precondition && sent.retries >= len(sent.keys) // a retry after a 412 gives it a new key, which has yet to be sent
-	s.require(r.MaybeApplied || !sent.mayApply || renewed || sent.repair != "" || s.behind && (sent.retries > 0 || sent.appKey != "") || sent.damaged && sent.retries > 0 || sent.corrections > sent.last.correction, Identity, "%v may have been applied, and the app is told otherwise", w)
+	s.require(r.MaybeApplied || !sent.mayApply || renewed || sent.repair != "" || s.behind && (sent.retries > 0 || sent.appKey != "") || (sent.damaged || sent.forgotten) && sent.retries > 0 || sent.corrections > sent.last.correction, Identity, "%v may have been applied, and the app is told otherwise", w)
 	return w
 }
 

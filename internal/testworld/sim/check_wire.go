@@ -254,6 +254,9 @@ func (s *sim) checkIdentity(w *write, request host.Request) {
 	w.last = now
 }
 
+// hasLeftUnrecorded is true of a write whose receipt a kill has lost. A repeated ENQUEUE is then stored anew, alone.
+func hasLeftUnrecorded(w *write) bool { return w.receiptLost && w.row == "" }
+
 // checkContent checks that a request says what the app wrote, with the server's ids and a version that
 // the account's own writes made. It returns which correction that is.
 func (s *sim) checkContent(w *write, now sent) int {
@@ -273,7 +276,7 @@ func (s *sim) checkContent(w *write, now sent) int {
 	if len(w.needs) > 0 {
 		s.counts["attempts of dependent writes"]++
 	}
-	if group := s.group(w); w.method == "PATCH" && len(group) > 1 {
+	if group := s.group(w); w.method == "PATCH" && len(group) > 1 && !slices.ContainsFunc(group, hasLeftUnrecorded) {
 		slices.SortFunc(group, func(a, b *write) int { return a.caughtAt - b.caughtAt })
 		got, want := members(now.body), map[string]string{}
 		for _, member := range group {

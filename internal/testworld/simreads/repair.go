@@ -145,7 +145,7 @@ func (s *sim) dropWrites(r *record, messageType string, f fields) {
 				w.droppedAt = min(w.droppedAt, s.now())
 			}
 			// At a full quota no outcome is stored. Without its create, a record's other writes can only fail.
-			w.optional = w.optional || discarded || wasFull || s.fillsQuota && losses != s.losses || r.writes[0].optional && r.serverID == ""
+			w.optional = w.optional || discarded || wasFull || s.fillsQuota && w.id == f["id"] || s.fillsQuota && losses != s.losses || r.writes[0].optional && r.serverID == ""
 		}
 	})
 }

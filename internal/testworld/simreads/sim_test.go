@@ -37,6 +37,19 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// These seeds reach cases that the first 400 do not. A change to what a seed draws can make them miss.
+func TestRareCases(t *testing.T) {
+	for seed, name := range map[uint64]string{
+		2740:  "a create that is confirmed after its record was deleted",
+		3844:  "a delete of a newer version, just after a kill",
+		19558: "a kept list that is erased while it is being read",
+	} {
+		if v := Run(seed, Options{}, map[string]int{}); v != nil {
+			t.Errorf("%s: %v", name, v)
+		}
+	}
+}
+
 func TestReplay(t *testing.T) {
 	if *seed == 0 {
 		t.Skip("give -seed to trace one")
