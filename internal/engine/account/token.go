@@ -49,7 +49,7 @@ func parseToken(text string, bare bool) (token, error) {
 }
 
 func isScheme(word string) bool {
-	return len(word) <= 16 && strings.Trim(strings.ToLower(word), "abcdefghijklmnopqrstuvwxyz-") == ""
+	return len(word) <= 16 && strings.Trim(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-") == ""
 }
 
 // jwtClaims does not check the signature: the claims only sort writes, and the server does the judging.

@@ -12,7 +12,7 @@ import (
 )
 
 func FuzzToken(f *testing.F) {
-	for _, text := range []string{"abc", " abc\n", "Bearer abc", "bearer  Bearer abc", "token abc", "\ufeffabc", "a b c", "Bearer ", "null", "é", `Digest a="b", c=d`} {
+	for _, text := range []string{"abc", " abc\n", "Bearer abc", "bearer  Bearer abc", "token abc", "\ufeffabc", "a b c", "Bearer ", "null", "é", "İ 0", `Digest a="b", c=d`} {
 		f.Add(text, true)
 		f.Add(text, false)
 	}
