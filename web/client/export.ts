@@ -108,8 +108,8 @@ export async function exportRequests(): Promise<File> {
   let separator = '\n';
   for (let writes = await nextBatch(undefined); writes.length > 0; writes = await nextBatch(writes.at(-1)?.position)) {
     const parts: BlobPart[] = [];
-    for (const write of writes) {
-      parts.push(separator, ...(await entryOf(write)));
+    for (const entry of await Promise.all(writes.map(entryOf))) {
+      parts.push(separator, ...entry);
       separator = ',\n';
     }
     batches.push(new Blob(parts));
