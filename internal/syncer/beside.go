@@ -69,7 +69,10 @@ func (s *sender) isMultiplexed(lane *queue.Lane) bool {
 }
 
 func (s *sender) hasRoomBeside(lane *queue.Lane) bool {
-	return s.inTurn < s.config.Concurrency && !s.isMultiplexed(lane) || s.isMultiplexed(lane) && len(lane.Running) < multiplexedWrites
+	if s.isMultiplexed(lane) {
+		return len(lane.Running) < multiplexedWrites
+	}
+	return s.inTurn < s.config.Concurrency
 }
 
 func (s *sender) startBesideIn(running *queue.Write, writes queue.List, lane *queue.Lane) {
