@@ -2,6 +2,7 @@
 
 import type { Route } from '../../protocol/config.js';
 import type { AttemptOutcome, ListedWrite } from '../../protocol/write.js';
+import { jsonResponse } from '../json.js';
 import { type Field, mutationSelection, type Values } from './selection.js';
 
 interface Result {
@@ -53,7 +54,7 @@ async function queuedResponse({ id, body }: ListedWrite): Promise<Response | und
   if (fields.length === 0) return undefined;
   const data = Object.fromEntries(fields.map(([key, field], i) => [key, expectedValue(field, i ? undefined : id)]));
   const result = { data, extensions: { outbox: { queued: true, id } } };
-  return new Response(JSON.stringify(result), { headers: { 'content-type': 'application/json' } });
+  return jsonResponse(result);
 }
 
 /** Routes for the GraphQL endpoint at a path or an absolute URL. */

@@ -2,6 +2,7 @@
 
 import type { JsonRecord } from '../../protocol/collections.js';
 import type { HookWrite, RecordChange } from '../../protocol/config.js';
+import { jsonResponse } from '../json.js';
 import { isOperator, type Plan, planOf, recordUrl, type Step } from './steps.js';
 
 /** One step's answer, in the shape that a batch gives it. */
@@ -9,9 +10,6 @@ export interface Result {
   status: number;
   body: JsonRecord | null;
 }
-
-export const jsonResponse = (body: unknown, status = 200): Response =>
-  new Response(JSON.stringify(body), { status, headers: { 'content-type': 'application/json' } });
 
 /** The fields that a step is known to set. Only the server knows what an operator does. */
 export function shownFields(step: Step, write: HookWrite): JsonRecord {

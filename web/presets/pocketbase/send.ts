@@ -1,7 +1,7 @@
 /** Makes one attempt at a PocketBase write: once only, and never as a guest in place of its author. */
 
 import type { HookWrite, Route } from '../../protocol/config.js';
-import { jsonResponse } from './changes.js';
+import { jsonResponse } from '../json.js';
 import { isIdTaken, lostAnswer, type Refusal, readRefusal } from './repeat.js';
 import { Session } from './session.js';
 import { planOf } from './steps.js';

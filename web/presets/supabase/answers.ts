@@ -1,5 +1,7 @@
 /** Reads and makes the answers of Supabase's services. */
 
+import { jsonResponse } from '../json.js';
+
 export interface SupabaseError {
   code?: string;
   message?: string;
@@ -7,9 +9,6 @@ export interface SupabaseError {
   /** Storage's true status. */
   statusCode?: string;
 }
-
-export const json = (body: unknown, status: number, headers?: Record<string, string>): Response =>
-  new Response(JSON.stringify(body), { status, headers: { ...headers, 'content-type': 'application/json' } });
 
 /** Empty for a success. The response stays unread. */
 export async function errorOf(response: Response): Promise<SupabaseError> {
@@ -24,7 +23,7 @@ export async function errorOf(response: Response): Promise<SupabaseError> {
  */
 export function matchedNothing(what: 'row' | 'file', mayBeDeleted: boolean): Response {
   const message = `It matched no ${what}. The ${what} is gone, or a policy does not let this user change it.`;
-  return json({ message }, mayBeDeleted ? 404 : 406, { 'outbox-error': message });
+  return jsonResponse({ message }, mayBeDeleted ? 404 : 406, { 'outbox-error': message });
 }
 
 /** Whether an `Accept` header is that of `single()`. */

@@ -1,7 +1,8 @@
 /** Reads of a table. The outbox keeps lists, so each read is made as a list and then given the shape that was asked for. */
 
 import type { JsonRecord } from '../../protocol/collections.js';
-import { json, wantsOneRow } from './answers.js';
+import { jsonResponse } from '../json.js';
+import { wantsOneRow } from './answers.js';
 import { idsOf, matches, tableOf } from './filters.js';
 
 type Next = (request: Request) => Promise<Response>;
@@ -15,7 +16,7 @@ async function readKeptRow(request: Request, next: Next): Promise<Response> {
   const response = await next(new Request(`${tableOf(url)}/${encodeURIComponent(id)}`, { headers: request.headers }));
   if (!response.ok) return Response.error();
   const row: JsonRecord = await response.json();
-  return json(matches(row, url) ? [row] : [], 200, Object.fromEntries(response.headers));
+  return jsonResponse(matches(row, url) ? [row] : [], 200, Object.fromEntries(response.headers));
 }
 
 async function readList(request: Request, next: Next): Promise<Response> {
@@ -35,7 +36,7 @@ function countedRange(range: string | null, length: number, isLimited: boolean):
 /** PostgREST's own error. */
 function notOneRow(count: number): Response {
   const message = 'JSON object requested, multiple (or no) rows returned';
-  return json({ code: 'PGRST116', details: `The result contains ${count} rows`, hint: null, message }, 406);
+  return jsonResponse({ code: 'PGRST116', details: `The result contains ${count} rows`, hint: null, message }, 406);
 }
 
 export async function read(request: Request, next: Next): Promise<Response> {
@@ -53,5 +54,5 @@ export async function read(request: Request, next: Next): Promise<Response> {
   const headers = Object.fromEntries(response.headers);
   delete headers['content-length'];
   headers['content-range'] = countedRange(response.headers.get('content-range'), all.length, !!limit);
-  return json(wantsOneRow(accept) ? rows[0] : rows, response.status, headers);
+  return jsonResponse(wantsOneRow(accept) ? rows[0] : rows, response.status, headers);
 }

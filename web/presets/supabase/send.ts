@@ -3,7 +3,8 @@
 import type { JsonRecord } from '../../protocol/collections.js';
 import type { HookWrite } from '../../protocol/config.js';
 import type { Json } from '../../protocol/write.js';
-import { errorOf, json, matchedNothing, readAs, requireAnswer } from './answers.js';
+import { jsonResponse } from '../json.js';
+import { errorOf, matchedNothing, readAs, requireAnswer } from './answers.js';
 import { compare, filtersOf, splitList, tableOf } from './filters.js';
 import { hasId, isUpsert, keyOf, rowsOf } from './unsent.js';
 
@@ -64,7 +65,7 @@ async function insert(request: Request, write: HookWrite): Promise<Response> {
   if (!rows.every(hasId)) return insertReturningIds(request);
   const response = await fetch(request.clone());
   const mayBeOwn = write.maybeApplied && !isUpsert(write) && (await errorOf(response)).code === UNIQUE_VIOLATION;
-  return mayBeOwn && (await areStored(request, rows)) ? json(rows, 201) : response;
+  return mayBeOwn && (await areStored(request, rows)) ? jsonResponse(rows, 201) : response;
 }
 
 async function noRowIsLeft(request: Request): Promise<boolean> {

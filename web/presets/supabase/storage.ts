@@ -2,7 +2,8 @@
 
 import type { HookWrite, Route } from '../../protocol/config.js';
 import type { AttemptOutcome } from '../../protocol/write.js';
-import { errorOf, json, matchedNothing, readAs, requireAnswer } from './answers.js';
+import { jsonResponse } from '../json.js';
+import { errorOf, matchedNothing, readAs, requireAnswer } from './answers.js';
 
 const OBJECTS = '/storage/v1/object/';
 const NOT_UPLOADS = ['sign', 'upload/sign', 'list', 'list-v2', 'move', 'copy'];
@@ -38,7 +39,7 @@ async function uploadAgain(request: Request): Promise<Response> {
   const response = await fetch(request.clone());
   if ((await errorOf(response)).statusCode !== '409' || !(await isStored(request))) return response;
   const info = requireAnswer(await readAs(request, request.url.replace(OBJECTS, `${OBJECTS}info/`)));
-  return json({ Id: (await info.json()).id, Key: keyOf(request.url) }, 200);
+  return jsonResponse({ Id: (await info.json()).id, Key: keyOf(request.url) }, 200);
 }
 
 async function noFileIsLeft(removal: Request): Promise<boolean> {
@@ -70,5 +71,6 @@ export const storage = (prefix: string): Route => ({
   send,
   classify,
   repeatable: () => true,
-  queuedResponse: (write) => json(write.method === 'DELETE' ? [] : { Id: write.id, Key: keyOf(write.url) }, 202),
+  queuedResponse: (write) =>
+    jsonResponse(write.method === 'DELETE' ? [] : { Id: write.id, Key: keyOf(write.url) }, 202),
 });

@@ -2,7 +2,8 @@
 
 import type { JsonRecord } from '../../protocol/collections.js';
 import type { HookWrite, RecordChange } from '../../protocol/config.js';
-import { json, wantsOneRow } from './answers.js';
+import { jsonResponse } from '../json.js';
+import { wantsOneRow } from './answers.js';
 import { filtersOf, idsOf, splitList, tableOf, WRITE_MARK } from './filters.js';
 
 /** The rows in a body, which may be one row, an array, or nothing that can be read. */
@@ -89,5 +90,5 @@ export async function queuedResponse(write: HookWrite, shown: JsonRecord[]): Pro
   if (!write.headers.prefer?.includes('return=representation')) return new Response(null, { status: 202, headers });
   const select = new URL(write.url).searchParams.get('select') ?? '*';
   const data = rows.map((row) => selected(row, select));
-  return json(wantsOneRow(write.headers.accept) ? (data[0] ?? null) : data, 202, headers);
+  return jsonResponse(wantsOneRow(write.headers.accept) ? (data[0] ?? null) : data, 202, headers);
 }
