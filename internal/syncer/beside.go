@@ -54,6 +54,9 @@ func (s *sender) editBefore(w *queue.Write) *queue.Write {
 
 // startBeforeDeletes sends such an edit in the turn of the delete that waits for it.
 func (s *sender) startBeforeDeletes() {
+	if !s.queue.HasMerged() {
+		return
+	}
 	for _, lane := range slices.Clone(s.writes().Lanes()) {
 		if len(lane.Running) == 0 && len(lane.Waiting) > 0 && s.inTurn < s.config.Concurrency {
 			if edit := s.editBefore(lane.Waiting[0]); edit != nil && s.queue.IsReady(edit) && s.mayGo(edit) && s.isVerified(edit) {
